@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# QEMU cannot be a subproject, so these targets run ninja in the build
+# directory that ./configure made for it.  The device's sources are listed
+# in hw/net/mana/meson.build.
+
+project('qemu-mana', license: 'GPL-2.0-or-later', meson_version: '>=1.0')
+
+fs = import('fs')
+qemu_build = meson.project_build_root() / 'qemu'
+if not fs.exists(qemu_build / 'config-host.mak')
+  error('QEMU is not configured; run ./configure instead of "meson setup"')
+endif
+
+qemu_config = import('keyval').load(qemu_build / 'config-host.mak')
+qemu_env = find_program(meson.project_build_root() / 'qemu-env')
+qemu_ninja = [qemu_env, 'ninja', '-C', qemu_build]
+
+emulators = {}
+foreach arch : ['x86_64', 'aarch64']
+  if arch + '-softmmu' in qemu_config['TARGET_DIRS'].split()
+    emulators += {arch: 'qemu-system-' + arch}
+  endif
+endforeach
+
+unit_test = 'tests/unit/mana/test-mana'
+qtest = 'tests/qtest/mana/mana-test'
+
+goals = {'emulators': [], 'test-programs': [unit_test, qtest]}
+foreach arch, emulator : emulators
+  goals += {'emulators': goals['emulators'] + emulator}
+endforeach
+
+built = []
+foreach name, targets : goals
+  # Only QEMU's ninja knows what is stale.  The console keeps two from running at once.
+  built += custom_target(name, output: name, command: qemu_ninja + targets,
+                         build_always_stale: true, build_by_default: name == 'emulators',
+                         console: true)
+endforeach
+
+test('unit', qemu_env, args: [qemu_build / unit_test, '--tap', '-k'],
+     depends: built, protocol: 'tap', timeout: 600)
+
+foreach arch, emulator : emulators
+  test('qtest-' + arch, qemu_env, args: [qemu_build / qtest, '--tap', '-k'],
+       env: {'QTEST_QEMU_BINARY': qemu_build / emulator},
+       depends: built, protocol: 'tap', timeout: 600)
+endforeach

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Progress on standard error."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Iterator
+
+HEARTBEAT_SECONDS = 30
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a guest's output cannot drive the terminal."""
+    return "".join(
+        char if char.isprintable() or char in "\n\t" else char.encode("unicode_escape").decode()
+        for char in text
+    )
+
+
+def say(text: str) -> None:
+    sys.stderr.write(printable(text) + "\n")
+    sys.stderr.flush()
+
+
+def _since(start: float) -> str:
+    minutes, seconds = divmod(round(time.monotonic() - start), 60)
+    return f"{minutes}:{seconds:02}"
+
+
+@contextlib.contextmanager
+def step(title: str) -> Iterator[None]:
+    """Announce a piece of work, and show signs of life for as long as it takes."""
+    start = time.monotonic()
+    finished = threading.Event()
+
+    def beat() -> None:
+        while not finished.wait(HEARTBEAT_SECONDS):
+            say(f"    {title}: {_since(start)} so far")
+
+    say(f"==> {title}")
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()
+    if time.monotonic() - start > HEARTBEAT_SECONDS:
+        say(f"    {title}: done in {_since(start)}")

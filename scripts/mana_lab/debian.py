@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Read Debian's archive through a private apt, which verifies every file."""
+
+import contextlib
+import functools
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import cache, process
+from .errors import LabError
+from .paths import cache_root
+
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+MIRROR_VARIABLE = "MANA_LAB_MIRROR"
+_RELEASES = {"bookworm", "trixie", "forky", "sid", "stable", "testing", "unstable"}
+
+_updated: set["Suite"] = set()
+
+
+@functools.cache
+def mirror() -> str:
+    if chosen := os.environ.get(MIRROR_VARIABLE):
+        return chosen
+    targets = process.run(
+        ["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"]
+    )
+    for line in targets.splitlines():
+        release, _, uri = line.partition(" ")
+        if release in _RELEASES and not uri.startswith("cdrom:"):
+            return uri
+    raise LabError(f"apt knows no Debian mirror here; set {MIRROR_VARIABLE} to the URL of one")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """One release of Debian, for one architecture."""
+
+    name: str
+    arch: str = "amd64"
+
+    def package_names(self, prefix: str) -> list[str]:
+        with self._apt() as config:
+            return process.run(["apt-cache", "-c", config, "pkgnames", prefix]).split()
+
+    def unpack(self, packages: Sequence[str], target: Path, *, dependencies: bool = False) -> None:
+        """Unpack binary packages into target and list their versions in target/.versions."""
+        with tempfile.TemporaryDirectory(dir=target) as downloads:
+            action = ["install", "--download-only", "--yes"] if dependencies else ["download"]
+            archives = f"Dir::Cache::Archives={downloads}"
+            self._apt_get(["-o", archives, *action, *packages], Path(downloads))
+            with (target / ".versions").open("a") as versions:
+                for package in sorted(Path(downloads).glob("*.deb")):
+                    process.run(["dpkg-deb", "--extract", package, target])
+                    versions.write(process.run(["dpkg-deb", "--show", package]))
+
+    def download_source(self, package: str, target: Path) -> None:
+        self._apt_get(["source", "--download-only", "--only-source", package], target)
+
+    def _apt_get(self, arguments: Sequence[str], cwd: Path) -> None:
+        with self._apt() as config:
+            process.run(["apt-get", "-c", config, *arguments], cwd=cwd)
+
+    @contextlib.contextmanager
+    def _apt(self) -> Iterator[Path]:
+        """Yield apt's configuration file, with an index that is fresh for this run."""
+        home = cache_root() / "apt" / f"{self.name}-{self.arch}"
+        config = home / "apt.conf"
+        with cache.locked(home):
+            if self not in _updated:
+                self._write_configuration(config)
+                try:
+                    process.run(["apt-get", "-c", config, "update", "--error-on=any"])
+                except LabError as error:
+                    raise LabError(
+                        f"{error}\nCheck the network, or name another mirror in {MIRROR_VARIABLE}."
+                    ) from error
+                _updated.add(self)
+            yield config
+
+    def _write_configuration(self, config: Path) -> None:
+        home = config.parent
+        for directory in ("lists/partial", "none"):
+            (home / directory).mkdir(parents=True, exist_ok=True)
+        (home / "status").touch()
+        # Only backports are read for source packages, and other source indexes are large.
+        kinds = ["deb", "deb-src"] if self.name.endswith("-backports") else ["deb"]
+        (home / "sources.list").write_text(
+            "".join(f"{kind} [signed-by={KEYRING}] {mirror()} {self.name} main\n" for kind in kinds)
+        )
+        # This is read after the host's settings, so its proxy still applies; its hooks must not.
+        config.write_text(f"""\
+#clear APT::Architectures;
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear Acquire::IndexTargets::deb::DEP-11;
+#clear Acquire::IndexTargets::deb::Contents-deb;
+APT::Architecture "{self.arch}";
+APT::Default-Release "";
+APT::Install-Recommends "false";
+APT::Sandbox::User "root";
+Acquire::Languages "none";
+Acquire::Retries "3";
+Dir::Cache "{home}";
+Dir::Cache::pkgcache "pkgcache.bin";
+Dir::Etc::Preferences "{home}/status";
+Dir::Etc::PreferencesParts "{home}/none";
+Dir::Etc::SourceList "{home}/sources.list";
+Dir::Etc::SourceParts "{home}/none";
+Dir::State "{home}";
+Dir::State::status "{home}/status";
+""")

@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run host programs so that none outlives the lab."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, NoReturn
+
+from .console import say
+from .errors import LabError
+
+Command = Sequence[str | Path]
+
+JOBS = len(os.sched_getaffinity(0))
+GRACE_SECONDS = 10
+
+_children: set[subprocess.Popen[bytes]] = set()
+_interrupted = threading.Event()
+
+
+def quote(command: Command) -> str:
+    return shlex.join(map(str, command))
+
+
+def tail(text: str, lines: int = 25) -> str:
+    return "\n".join(text.rstrip().splitlines()[-lines:])
+
+
+def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:
+    if child.poll() is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, number)
+
+
+@contextlib.contextmanager
+def spawn(
+    command: Command,
+    *,
+    stdin: int | IO[bytes] = subprocess.DEVNULL,
+    stdout: int | IO[bytes] | None = None,
+    stderr: int | IO[bytes] | None = None,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    pass_fds: Sequence[int] = (),
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a program, and end it and its children on leaving the block."""
+    if _interrupted.is_set():
+        raise KeyboardInterrupt
+    if not shutil.which(command[0]):
+        raise LabError(f"cannot run {command[0]}: it is missing or not executable")
+    # The parent-death signal covers SIGKILL, which leaves us no chance to clean up.
+    child = subprocess.Popen(
+        ["setpriv", "--pdeathsig", "TERM", "--", *command],
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        pass_fds=pass_fds,
+        start_new_session=True,
+    )
+    _children.add(child)
+    with child:
+        try:
+            yield child
+        finally:
+            _signal_group(child, signal.SIGTERM)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(GRACE_SECONDS)
+            _signal_group(child, signal.SIGKILL)
+            _children.discard(child)
+
+
+def capture(
+    command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Run a program to its end, whatever its status."""
+    with spawn(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=cwd, env=env) as child:
+        stdout, stderr = (stream.decode(errors="replace") for stream in child.communicate())
+    return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
+
+
+def run(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+    """Run a program that has to succeed, and return its standard output."""
+    result = capture(command, cwd=cwd, env=env)
+    if result.returncode:
+        output = "\n".join(filter(None, [tail(result.stdout), tail(result.stderr)]))
+        raise LabError(f"{quote(command)} failed with status {result.returncode}:\n{output}")
+    return result.stdout
+
+
+def _interrupt(number: int, _frame: object) -> NoReturn:
+    # Worker threads see no exception; ending their programs is what unblocks them.
+    _interrupted.set()
+    for child in list(_children):
+        _signal_group(child, signal.SIGTERM)
+    raise SystemExit(128 + number)
+
+
+def run_main(program: str, main: Callable[[], int]) -> NoReturn:
+    """Turn errors into one message and an exit status, and signals into a clean stop."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, _interrupt)
+    try:
+        sys.exit(main())
+    except (LabError, OSError) as error:
+        say(f"{program}: {error}")
+        sys.exit(error.status if isinstance(error, LabError) else LabError.status)
+    finally:
+        if _interrupted.is_set():
+            say(f"{program}: interrupted; the same command resumes from here")

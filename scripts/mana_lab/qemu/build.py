@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Configure and build the grafted QEMU under build/."""
+
+import json
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .. import cache, process
+from ..console import step
+from ..errors import UsageError
+from ..paths import BUILD, CHECKOUT, QEMU_BUILD, QEMU_ENV, QEMU_SOURCE, cache_root
+from . import graft, source
+
+_CHOICES = BUILD / "configured.json"
+
+_OPTIONS = (
+    f"--python={sys.executable}",
+    "--target-list=" + ",".join(f"{arch}-softmmu" for arch in graft.DEVICES),
+    "--cc=ccache gcc",
+    "--disable-download",
+    "--disable-install-blobs",
+    "--disable-debug-info",
+    "--enable-werror",
+    "--without-default-features",
+    "--enable-fdt=system",
+    *(f"--enable-{name}" for name in ("tcg", "kvm", "slirp", "pixman", "attr", "virtfs")),
+    "--without-default-devices",
+    *(f"--with-devices-{arch}={graft.DEVICE_SET}" for arch in graft.DEVICES),
+)
+
+
+def emulator(arch: str) -> Path:
+    return BUILD / f"qemu-system-{arch}"
+
+
+def configure(user_tree: Path | None = None, arguments: Sequence[str] = ()) -> None:
+    if user_tree and not all((user_tree / name).is_file() for name in ("VERSION", "qemu-options.hx")):
+        raise UsageError(f"{user_tree} is not a QEMU source tree; name the top directory of one")
+    if user_tree and user_tree.is_relative_to(QEMU_SOURCE):
+        raise UsageError(f"{user_tree} is the copy that configure replaces; name the original")
+    origin = user_tree or source.tree()
+    tools, firmware = source.python_tools(), source.firmware()
+    with cache.locked(QEMU_BUILD), step("Configuring QEMU"):
+        _CHOICES.unlink(missing_ok=True)
+        _copy_source(origin)
+        graft.graft(QEMU_SOURCE)
+        _write_environment(tools)
+        QEMU_BUILD.mkdir(exist_ok=True)
+        process.run([QEMU_ENV, "../qemu-src/configure", *_OPTIONS, *arguments], cwd=QEMU_BUILD)
+        _install_firmware(firmware)
+        for arch in graft.DEVICES:
+            emulator(arch).unlink(missing_ok=True)
+            emulator(arch).symlink_to(Path(QEMU_BUILD.name, emulator(arch).name))
+        again = ["--reconfigure"] if (BUILD / "build.ninja").exists() else []
+        process.run(["meson", "setup", *again, BUILD, CHECKOUT])
+        choices = {"tree": user_tree and str(user_tree), "arguments": arguments, "setup": _setup()}
+        _CHOICES.write_text(json.dumps(choices))
+
+
+def build(target: str = "emulators") -> None:
+    """Bring a target of meson.build up to date, keeping what the user gave to ./configure."""
+    choices = json.loads(_CHOICES.read_text()) if _CHOICES.exists() else {}
+    if choices.get("setup") != _setup():
+        tree = choices.get("tree")
+        configure(Path(tree) if tree else None, choices.get("arguments", ()))
+    with cache.locked(QEMU_BUILD), step(f"Building QEMU's {target}"):
+        process.run(["ninja", "-C", BUILD, target])
+
+
+def _setup() -> str:
+    """Changes whenever an earlier configuration would no longer do."""
+    places = (CHECKOUT, source.python_tools(), source.firmware())
+    return cache.digest([*map(str, places), *_OPTIONS, repr(graft.INSERTIONS), repr(graft.DEVICES)])
+
+
+def _copy_source(origin: Path) -> None:
+    """The graft edits files, so it gets a copy. Times are kept, to spare a rebuild."""
+
+    def unwanted(directory: str, names: list[str]) -> list[str]:
+        return [
+            name
+            for name in names
+            if name == ".git" or Path(directory, name) in (origin / "build", CHECKOUT)
+        ]
+
+    record = BUILD / "qemu-src.origin"
+    same_origin = record.exists() and record.read_text() == str(origin)
+    for stale in [QEMU_SOURCE] if same_origin else [QEMU_SOURCE, QEMU_BUILD]:
+        if stale.exists():
+            shutil.rmtree(stale)
+    shutil.copytree(origin, QEMU_SOURCE, symlinks=True, ignore=unwanted)
+    record.write_text(str(origin))
+
+
+def _write_environment(python_tools: Path) -> None:
+    variables = {
+        "PYTHONPATH": python_tools,
+        "CCACHE_DIR": cache_root() / "ccache",
+        # With these three, every checkout finds what another has compiled.
+        "CCACHE_BASEDIR": CHECKOUT,
+        "CCACHE_NOHASHDIR": "1",
+        "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
+    }
+    exports = "".join(
+        f"export {name}={shlex.quote(str(value))}\n" for name, value in variables.items()
+    )
+    QEMU_ENV.write_text(
+        f'#!/bin/sh\n# Run a command in the environment of QEMU\'s build.\n{exports}exec "$@"\n'
+    )
+    QEMU_ENV.chmod(0o755)
+
+
+def _install_firmware(firmware: Path) -> None:
+    """An emulator that is not installed looks for its files under qemu-bundle, beside it."""
+    listing = json.loads((QEMU_BUILD / "meson-info" / "intro-buildoptions.json").read_text())
+    options = {option["name"]: option["value"] for option in listing}
+    installed = Path(options["prefix"], options["qemu_firmwarepath"][0])
+    target = QEMU_BUILD / "qemu-bundle" / installed.relative_to("/")
+    shutil.copytree(firmware, target, dirs_exist_ok=True)

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""QEMU's source, and what its build and its machines need, from Debian."""
+
+import shutil
+from pathlib import Path
+
+from .. import cache, process
+from ..console import step
+from ..debian import Suite
+from ..errors import LabError
+
+SERIES = "11.1"
+STABLE = Suite("trixie")
+BACKPORTS = Suite("trixie-backports")
+
+# Debian's tarball has no firmware, and these patches stop the build looking for it.
+_PATCHES = ("skip-install-dtb.patch", "skip-unpack-edk2-blobs.patch")
+
+# By the package's directory: what the q35 and pc machines and their default devices load.
+_FIRMWARE = {
+    "usr/share/seabios": ("bios-256k.bin", "vgabios-stdvga.bin"),
+    "usr/share/qemu": (
+        *("kvmvapic.bin", "linuxboot_dma.bin", "pvh.bin"),
+        *("efi-e1000.rom", "efi-e1000e.rom", "efi-virtio.rom"),
+    ),
+}
+
+
+def tree() -> Path:
+    def make(directory: Path) -> None:
+        with step(f"Fetching the source of QEMU {SERIES}"):
+            BACKPORTS.download_source("qemu", directory)
+            source = directory / "source"
+            source.mkdir()
+            for pattern, strip in (("*.orig.tar.*z", 1), ("*.debian.tar.*", 0)):
+                tarball = next(directory.glob(pattern))
+                process.run(
+                    ["tar", "-xf", tarball, "--no-same-owner", f"--strip-components={strip}"],
+                    cwd=source,
+                )
+                tarball.unlink()
+            version = (source / "VERSION").read_text().strip()
+            if not version.startswith(f"{SERIES}."):
+                raise LabError(
+                    f"{BACKPORTS.name} now has QEMU {version}, and the device is written for "
+                    f"{SERIES}; give such a tree to ./configure --qemu-src"
+                )
+            for patch in _PATCHES:
+                process.run(["patch", "-p1", "-i", f"debian/patches/{patch}"], cwd=source)
+
+    return cache.entry("qemu-source", [SERIES, *_PATCHES], make) / "source"
+
+
+def python_tools() -> Path:
+    """A directory for PYTHONPATH with the build tools that are too old in Debian 12."""
+    wanted = {STABLE: ["meson", "python3-pycotap"], BACKPORTS: ["python3-qemu-qmp"]}
+
+    def make(directory: Path) -> None:
+        with step("Fetching QEMU's build tools"):
+            for suite, packages in wanted.items():
+                suite.unpack(packages, directory)
+
+    return cache.entry("qemu-tools", [repr(wanted)], make) / "usr/lib/python3/dist-packages"
+
+
+def firmware() -> Path:
+    def make(directory: Path) -> None:
+        with step("Fetching firmware"):
+            STABLE.unpack(["seabios", "ipxe-qemu"], directory)
+            BACKPORTS.unpack(["qemu-system-data"], directory)
+            (directory / "firmware").mkdir()
+            for origin, names in _FIRMWARE.items():
+                for name in names:
+                    shutil.copy(directory / origin / name, directory / "firmware")
+            shutil.rmtree(directory / "usr")
+
+    return cache.entry("qemu-firmware", [repr(_FIRMWARE)], make) / "firmware"
