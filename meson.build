@@ -35,8 +35,7 @@ built = []
 foreach name, targets : goals
   # Only QEMU's ninja knows what is stale.  The console keeps two from running at once.
   built += custom_target(name, output: name, command: qemu_ninja + targets,
-                         build_always_stale: true, build_by_default: name == 'emulators',
-                         console: true)
+                         build_always_stale: true, build_by_default: true, console: true)
 endforeach
 
 test('unit', qemu_env, args: [qemu_build / unit_test, '--tap', '-k'],

@@ -66,3 +66,10 @@ def entry(
             os.sync()  # or a power cut could keep the mark and lose the contents
             complete.touch()
     return directory
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    """Leave an up-to-date file's time alone, so that nothing is rebuilt because of it."""
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Progress on standard error."""
+"""Text for the terminal: progress, on standard error, and tables."""
 
 import contextlib
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 HEARTBEAT_SECONDS = 30
 
@@ -46,3 +46,11 @@ def step(title: str) -> Iterator[None]:
         finished.set()
     if time.monotonic() - start > HEARTBEAT_SECONDS:
         say(f"    {title}: done in {_since(start)}")
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Align columns, and underline the first row."""
+    cells = [[" ".join(printable(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -19,3 +19,9 @@ class LabError(Exception):
 
 class UsageError(LabError):
     status = ExitStatus.USAGE
+
+
+class DriverError(LabError):
+    """The driver under test, or the device beneath it, misbehaved."""
+
+    status = ExitStatus.FAILED

@@ -15,13 +15,13 @@ Probe = Callable[[], bool]
 Packages = Mapping[str, Probe]  # by Debian's name; probes work on any distribution
 
 
-def find_program(name: str) -> str | None:
-    # An ordinary user's PATH leaves out sbin, where depmod lives.
-    return shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin")
+def sbin(name: str) -> str:
+    """Find a program that an ordinary user's PATH may leave out."""
+    return shutil.which(name, path="/usr/sbin:/sbin") or name
 
 
 def _program(name: str) -> Probe:
-    return lambda: find_program(name) is not None
+    return lambda: shutil.which(sbin(name)) is not None
 
 
 def _succeeds(*command: str) -> Probe:

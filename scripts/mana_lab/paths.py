@@ -9,6 +9,7 @@ BUILD = CHECKOUT / "build"
 QEMU_SOURCE = BUILD / "qemu-src"
 QEMU_BUILD = BUILD / "qemu"
 QEMU_ENV = BUILD / "qemu-env"
+RUNS = BUILD / "runs"
 GUEST_FILES = CHECKOUT / "tests" / "guest"
 BUGS = CHECKOUT / "tests" / "bugs"
 

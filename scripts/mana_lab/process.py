@@ -9,7 +9,9 @@ import signal
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import IO, NoReturn
 
@@ -22,7 +24,7 @@ JOBS = len(os.sched_getaffinity(0))
 GRACE_SECONDS = 10
 
 _children: set[subprocess.Popen[bytes]] = set()
-_interrupted = threading.Event()
+_stopping = threading.Event()
 
 
 def quote(command: Command) -> str:
@@ -51,7 +53,7 @@ def spawn(
     pass_fds: Sequence[int] = (),
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a program, and end it and its children on leaving the block."""
-    if _interrupted.is_set():
+    if _stopping.is_set():
         raise KeyboardInterrupt
     if not shutil.which(command[0]):
         raise LabError(f"cannot run {command[0]}: it is missing or not executable")
@@ -96,23 +98,38 @@ def run(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | N
     return result.stdout
 
 
-def _interrupt(number: int, _frame: object) -> NoReturn:
-    # Worker threads see no exception; ending their programs is what unblocks them.
-    _interrupted.set()
+def _stop_workers() -> None:
+    """A thread cannot be sent an exception; ending its programs is what unblocks it."""
+    _stopping.set()
     for child in list(_children):
         _signal_group(child, signal.SIGTERM)
-    raise SystemExit(128 + number)
+
+
+def together(*jobs: Callable[[], object]) -> None:
+    """Run jobs at once, so that one's serial phases overlap another's. A failure stops all."""
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        for job in as_completed([pool.submit(job) for job in jobs]):
+            if job.exception():
+                _stop_workers()
+                job.result()
 
 
 def run_main(program: str, main: Callable[[], int]) -> NoReturn:
     """Turn errors into one message and an exit status, and signals into a clean stop."""
+
+    def interrupt(number: int, _frame: object) -> NoReturn:
+        _stop_workers()
+        say(f"{program}: interrupted; the same command resumes from here")
+        sys.exit(128 + number)
+
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, _interrupt)
+        signal.signal(number, interrupt)
     try:
         sys.exit(main())
     except (LabError, OSError) as error:
         say(f"{program}: {error}")
         sys.exit(error.status if isinstance(error, LabError) else LabError.status)
-    finally:
-        if _interrupted.is_set():
-            say(f"{program}: interrupted; the same command resumes from here")
+    except Exception:
+        # Python's own status would be 1, which blames the driver.
+        traceback.print_exc()
+        sys.exit(LabError.status)

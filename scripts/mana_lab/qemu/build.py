@@ -37,7 +37,9 @@ def emulator(arch: str) -> Path:
 
 
 def configure(user_tree: Path | None = None, arguments: Sequence[str] = ()) -> None:
-    if user_tree and not all((user_tree / name).is_file() for name in ("VERSION", "qemu-options.hx")):
+    if user_tree and not all(
+        (user_tree / name).is_file() for name in ("VERSION", "qemu-options.hx")
+    ):
         raise UsageError(f"{user_tree} is not a QEMU source tree; name the top directory of one")
     if user_tree and user_tree.is_relative_to(QEMU_SOURCE):
         raise UsageError(f"{user_tree} is the copy that configure replaces; name the original")

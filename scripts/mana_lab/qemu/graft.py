@@ -4,6 +4,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..cache import write_if_changed
 from ..errors import LabError
 from ..paths import CHECKOUT
 
@@ -62,6 +63,4 @@ def graft(tree: Path) -> None:
             insertion.apply(tree)
     for arch, devices in DEVICES.items():
         path = tree / "configs" / "devices" / f"{arch}-softmmu" / f"{DEVICE_SET}.mak"
-        text = "".join(f"CONFIG_{device}=y\n" for device in devices.split())
-        if not path.exists() or path.read_text() != text:
-            path.write_text(text)
+        write_if_changed(path, "".join(f"CONFIG_{device}=y\n" for device in devices.split()))

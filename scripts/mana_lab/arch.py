@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What differs between the guest architectures."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Arch:
+    name: str  # as QEMU and the toolchain spell it
+    debian: str
+    machine: str
+    tcg_cpu: str
+    console: str
+
+    @property
+    def triplet(self) -> str:
+        return f"{self.name}-linux-gnu"
+
+
+X86_64 = Arch("x86_64", "amd64", machine="q35", tcg_cpu="max", console="ttyS0")
+# This core has all three page sizes, and no pointer authentication, which is slow to emulate.
+ARM64 = Arch(
+    "aarch64", "arm64", machine="virt,gic-version=3", tcg_cpu="neoverse-n1", console="ttyAMA0"
+)

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Small arm64 kernels built from Debian's unmodified source, for any page size."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import cache, process
+from ..arch import ARM64
+from ..console import step
+from ..debian import Suite
+from ..errors import LabError
+from ..paths import cache_root
+from .image import WANTED_MODULES, Kernel, collect_modules
+from .stock import SUITES
+
+FRAGMENT = Path(__file__).with_name("arm64.config")
+
+
+@dataclass(frozen=True)
+class BuiltKernel:
+    series: str
+    page_kib: int
+    arch = ARM64
+
+    def get(self) -> Kernel:
+        objects = self.objects()
+        release = (objects / "include/config/kernel.release").read_text().strip()
+        modules = cache.entry(
+            f"modules-{objects.name}",
+            WANTED_MODULES,
+            lambda tree: collect_modules(objects, release, tree),
+        )
+        return Kernel(self.arch, self.page_kib, objects / "arch/arm64/boot/Image", (modules,))
+
+    def source(self) -> Path:
+        package = f"linux-source-{self.series}"
+
+        def fetch(directory: Path) -> None:
+            with step(f"Fetching the source of Linux {self.series}"):
+                Suite(SUITES[self.series]).unpack([package], directory)
+                tarball = directory / "usr/src" / f"{package}.tar.xz"
+                # One graphics driver's register headers are a third of the tree.
+                unused = "--exclude=*/drivers/gpu/drm/amd/include"
+                process.run(
+                    ["tar", "--no-same-owner", unused, "-I", "xz -T0", "-xf", tarball],
+                    cwd=directory,
+                )
+                shutil.rmtree(directory / "usr")
+
+        return cache.entry(package, [SUITES[self.series]], fetch) / package
+
+    def objects(self) -> Path:
+        """The finished build directory, against which a driver can be built."""
+        name = f"linux-{self.series}-arm64-{self.page_kib}k-built"
+        recipe: cache.Recipe = [*self._options(), self.source().parent / ".versions"]
+        return cache.entry(name, recipe, self._build, resumable=True)
+
+    def make(self, objects: Path, *arguments: str) -> None:
+        if any(char.isspace() or char == ":" for char in str(cache_root())):
+            raise LabError(
+                f"Linux cannot be built under {cache_root()}, as the path has a space or a colon; "
+                "point XDG_CACHE_HOME elsewhere"
+            )
+        target = ["ARCH=arm64", f"CROSS_COMPILE={self.arch.triplet}-", f"O={objects}"]
+        process.run(["make", "-s", f"-j{process.JOBS}", "-C", self.source(), *target, *arguments])
+
+    def _options(self) -> list[str]:
+        lines = [line for line in FRAGMENT.read_text().splitlines() if line.startswith("CONFIG_")]
+        return [*lines, f"CONFIG_ARM64_{self.page_kib}K_PAGES=y"]
+
+    def _build(self, objects: Path) -> None:
+        with step(f"Building Linux {self.series} for {self.page_kib}K pages (several minutes)"):
+            wanted = objects / "wanted.config"
+            wanted.write_text("\n".join(self._options()) + "\n")
+            self.make(objects, f"KCONFIG_ALLCONFIG={wanted}", "allnoconfig")
+            # Kconfig drops in silence an option whose dependencies are not met.
+            granted = (objects / ".config").read_text().splitlines()
+            if refused := [option for option in self._options() if option not in granted]:
+                raise LabError(
+                    f"Linux {self.series} refused {' '.join(refused)}; "
+                    f"add what they depend on to {FRAGMENT}"
+                )
+            self.make(objects, "Image", "modules")

@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Debian's binary kernels, unmodified."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import cache
+from ..arch import Arch
+from ..console import step
+from ..debian import Suite
+from ..errors import LabError
+from .image import WANTED_MODULES, Kernel, collect_modules
+
+SUITES = {
+    "6.1": "bookworm",
+    "6.12": "trixie",
+    "6.18": "trixie-backports",
+    "7.3": "trixie-backports",
+}
+
+
+def newest_release(packages: list[str], series: str, flavour: str) -> str | None:
+    pattern = re.compile(
+        rf"linux-(?:image|binary)-({re.escape(series)}\.\d+(?:-\d+|\+deb[\d.]+)-{flavour})"
+    )
+    releases = [match[1] for name in packages if (match := pattern.fullmatch(name))]
+    releases.sort(key=lambda release: [int(number) for number in re.findall(r"\d+", release)])
+    return releases[-1] if releases else None
+
+
+@dataclass(frozen=True)
+class StockKernel:
+    """The newest package of a series at the time when it is first fetched."""
+
+    series: str
+    arch: Arch
+    page_kib: int = 4
+
+    def get(self) -> Kernel:
+        recipe = [SUITES[self.series], *WANTED_MODULES]
+        directory = cache.entry(f"linux-{self.series}-{self._flavour}", recipe, self._fetch)
+        return Kernel(self.arch, self.page_kib, directory / "image", (directory / "modules",))
+
+    @property
+    def _flavour(self) -> str:
+        return "arm64-16k" if self.page_kib == 16 else f"cloud-{self.arch.debian}"
+
+    def _fetch(self, directory: Path) -> None:
+        with step(f"Fetching Debian's Linux {self.series} ({self._flavour})"):
+            suite = Suite(SUITES[self.series], self.arch.debian)
+            names = suite.package_names("linux-")
+            release = newest_release(names, self.series, self._flavour)
+            if not release:
+                raise LabError(
+                    f"{suite.name} no longer has Linux {self.series} for {self._flavour}; "
+                    "update the list of guests"
+                )
+            split = f"linux-binary-{release}" in names
+            parts = ["base", "binary", "modules"] if split else ["image"]
+            unpacked = directory / "unpacked"
+            unpacked.mkdir()
+            suite.unpack([f"linux-{part}-{release}" for part in parts], unpacked)
+            shutil.copy(next(unpacked.rglob("vmlinuz*")), directory / "image")
+            collect_modules(unpacked, release, directory / "modules")
+            shutil.rmtree(unpacked)

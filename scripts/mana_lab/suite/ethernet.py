@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Traffic between the guest and the host, over QEMU's user network."""
+
+import contextlib
+import hashlib
+import random
+import socket
+from collections.abc import Iterator
+
+from ..vm.channels import PATIENCE_SECONDS
+from ..vm.runner import Vm
+
+FIRST_LEASE = "10.0.2.15"
+FILE_BYTES = 4 << 20
+
+_MAX_LINK_CYCLES = 40
+_MAX_FLOWS = 200
+_ECHOES_PER_FLOW = 250
+
+
+def get_lease(vm: Vm, interface: str) -> str:
+    address = vm.run(f"dhcp-lease {interface}").splitlines()[-1]
+    vm.expect(address == FIRST_LEASE, f"DHCP gave {address!r} instead of {FIRST_LEASE}")
+    return address
+
+
+@contextlib.contextmanager
+def _connection(vm: Vm, address: tuple[str, int]) -> Iterator[socket.socket]:
+    try:
+        with socket.create_connection(address, PATIENCE_SECONDS) as connection:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            yield connection
+    except OSError as error:
+        raise vm.failure(f"a TCP connection to the guest failed: {error}") from error
+
+
+def _serve(vm: Vm, command: str) -> tuple[str, int]:
+    return vm.forward(int(vm.run(f"tcp-serve '{command}'")))
+
+
+def _read_to_end(connection: socket.socket, limit: int) -> bytes:
+    with connection.makefile("rb") as stream:
+        return stream.read(limit)
+
+
+def transfer_files(vm: Vm) -> None:
+    """Send a file each way. The two differ, so that a fault in one way cannot hide the other's."""
+    data = random.Random(0).randbytes(FILE_BYTES)
+    with _connection(vm, _serve(vm, "sha256sum")) as connection:
+        connection.sendall(data)
+        connection.shutdown(socket.SHUT_WR)
+        answer = _read_to_end(connection, 64).decode(errors="replace")
+    vm.expect(answer == hashlib.sha256(data).hexdigest(), "the file reached the guest changed")
+
+    made = vm.run(f"head -c {FILE_BYTES} /dev/urandom | tee /tmp/file | sha256sum").split()[0]
+    with _connection(vm, _serve(vm, "cat /tmp/file")) as connection:
+        data = _read_to_end(connection, FILE_BYTES + 1)
+    vm.expect(made == hashlib.sha256(data).hexdigest(), "the file reached the host changed")
+
+
+def _unwrapped(vm: Vm, function: str) -> list[str]:
+    queues = [queue for queue in vm.state()["queues"] if queue["function"] == function]
+    kinds = {queue["kind"] for queue in queues}
+    vm.expect(kinds == {"eq", "cq", "sq", "rq"}, f"the {function} queues are only {sorted(kinds)}")
+    return [f"{queue['kind']} {queue['id']}" for queue in queues if not queue["laps"]]
+
+
+def wrap_command_rings(vm: Vm, interface: str) -> None:
+    """Bringing a port up and down takes a few dozen commands."""
+    for _ in range(_MAX_LINK_CYCLES):
+        vm.run(f"ip link set {interface} down; ip link set {interface} up")
+        if not (left := _unwrapped(vm, "hwc")):
+            return
+    raise vm.failure(f"after {_MAX_LINK_CYCLES} link cycles these have not wrapped: {left}")
+
+
+def wrap_data_rings(vm: Vm) -> None:
+    """Each flow hashes to one queue, and each echo costs an event, which bulk data would not."""
+    address = _serve(vm, "cat")
+    for flow in range(_MAX_FLOWS):
+        with _connection(vm, address) as connection, connection.makefile("rb") as echoes:
+            for count in range(_ECHOES_PER_FLOW):
+                message = f"flow {flow}, message {count}".encode()
+                connection.sendall(message)
+                echo = echoes.read(len(message))
+                vm.expect(echo == message, f"sent {message!r}, but {echo!r} came back")
+        if not (left := _unwrapped(vm, "ethernet")):
+            return
+    raise vm.failure(f"after {_MAX_FLOWS} flows these have not wrapped: {left}")

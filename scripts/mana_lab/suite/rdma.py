@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Verbs that hand memory and doorbells to the device, judged by what the device received."""
+
+from typing import Any
+
+from ..vm.runner import Vm
+from . import health
+
+# From Linux 6.18 there is a second device, manae_N, which has no CQs of its own to arm.
+ROCE_DEVICE = "mana_"
+CONTEXTS = 6
+
+_HUGE_PAGE_TYPE = 9
+_PAGES_IN_TWO_MESSAGES = 504 + 505
+
+
+def query_devices(vm: Vm, devices: list[str]) -> None:
+    for device in devices:
+        listing = vm.run(f"ibv_devinfo -v -d {device}")
+        vm.expect("PORT_ACTIVE" in listing, f"ibv_devinfo shows no active port on {device}")
+
+
+def _regions(vm: Vm) -> dict[int, dict[str, Any]]:
+    return {row["page-type"]: row for row in vm.state()["regions-by-page-type"]}
+
+
+def register_regions(vm: Vm, device: str) -> None:
+    vm.run("echo 2 > /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
+    live, before = health.live_objects(vm), _regions(vm)
+    created = vm.state()["ledger"]["mr"]["created"]
+    registered = len(vm.run(f"verbs-regions {device}").splitlines())
+
+    seen, after = vm.state()["ledger"]["mr"]["created"] - created, _regions(vm)
+    vm.expect(seen == registered, f"{registered} MRs were registered, but the device made {seen}")
+    vm.expect(
+        after[_HUGE_PAGE_TYPE]["created"] > before[_HUGE_PAGE_TYPE]["created"],
+        "no region of 2 MiB pages reached the device",
+    )
+    longest = max(row["max-pages"] for row in after.values())
+    vm.expect(longest > _PAGES_IN_TWO_MESSAGES, f"the longest page list had only {longest} pages")
+    _expect_released(vm, live)
+
+
+def arm_cqs(vm: Vm) -> None:
+    live, known = health.live_objects(vm), set(_rdma_cqs(vm))
+    holder = int(vm.run(f"verbs-arm-cqs {ROCE_DEVICE} {CONTEXTS} hold"))
+    armed = [cq for cq_id, cq in _rdma_cqs(vm).items() if cq_id not in known and cq["arms"]]
+    pages = {cq["doorbell-page"] for cq in armed}
+    vm.expect(
+        len(armed) == len(pages) == CONTEXTS,
+        f"{CONTEXTS} contexts armed a CQ each, but the device saw {len(armed)} armed, "
+        f"through doorbell pages {sorted(pages)}",
+    )
+    # First the kernel cleans up after a killed process; then a process does so itself.
+    vm.run(f"kill {holder}; while [ -d /proc/{holder} ]; do sleep 0.05; done")
+    vm.run(f"verbs-arm-cqs {ROCE_DEVICE} {CONTEXTS}")
+    _expect_released(vm, live)
+
+
+def _rdma_cqs(vm: Vm) -> dict[int, dict[str, Any]]:
+    queues = vm.state()["queues"]
+    return {
+        each["id"]: each for each in queues if (each["kind"], each["function"]) == ("cq", "rdma")
+    }
+
+
+def _expect_released(vm: Vm, before: dict[str, int]) -> None:
+    after = health.live_objects(vm)
+    vm.expect(after == before, f"the device held {before} before the program, and {after} after it")

@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A running machine."""
+
+import contextlib
+import re
+import shutil
+import socket
+import subprocess
+from collections.abc import Iterator
+from typing import Any
+
+from .. import cache, process, rootfs
+from ..errors import DriverError, LabError
+from ..paths import RUNS
+from .channels import PATIENCE_SECONDS, Agent, Qmp, Result
+from .files import Files
+from .machine import Machine
+from .report import Violation, read_violations
+
+
+class Vm:
+    def __init__(self, machine: Machine, files: Files, qmp: Qmp, agent: Agent) -> None:
+        self.machine = machine
+        self.files = files
+        self._qmp = qmp
+        self._agent = agent
+
+    def try_run(self, command: str) -> Result:
+        """Run a command in the guest under "sh -e", whatever its status."""
+        with self.files.transcript.open("a") as transcript:
+            print(f"$ {command}", file=transcript, flush=True)
+            with self._alive(f"while running {command!r}", DriverError):
+                result = self._agent.run(command)
+            print(f"{result.output}[status {result.status}]", file=transcript)
+        return result
+
+    def run(self, command: str) -> str:
+        """Run a command that has to succeed, and return its output."""
+        result = self.try_run(command)
+        self.expect(
+            result.status == 0,
+            f"{command!r} failed with status {result.status}:\n{process.tail(result.output)}",
+        )
+        return result.output.strip()
+
+    def expect(self, condition: object, failure: str) -> None:
+        if not condition:
+            raise self.failure(failure)
+
+    def failure(self, text: str) -> DriverError:
+        return DriverError(f"{text}\nThe logs are in {self.files.directory}")
+
+    def qmp(self, command: str, arguments: dict[str, Any] | None = None) -> Any:
+        with self._alive(f"during {command}", DriverError):
+            return self._qmp.execute(command, arguments or {})
+
+    def state(self, adapter: int = 0) -> dict[str, Any]:
+        return dict(self.qmp("qom-get", {"path": f"mana{adapter}", "property": "state"}))
+
+    def violations(self) -> list[Violation]:
+        adapters = range(len(self.machine.adapters))
+        return [each for index in adapters for each in read_violations(self.files.report(index))]
+
+    def forward(self, guest_port: int, backend: str = "mana0.0") -> tuple[str, int]:
+        """Return a loopback address that leads to a TCP port on a user network's guest."""
+        self._hmp(f"hostfwd_add {backend} tcp:127.0.0.1:0-:{guest_port}")
+        table = self._hmp("info usernet").partition(f"({backend})")[2]
+        found = re.search(rf"HOST_FORWARD\] +\d+ +127\.0\.0\.1 +(\d+) +\S+ +{guest_port} ", table)
+        if not found:
+            raise LabError(f"QEMU could not forward a loopback port to {backend}")
+        return "127.0.0.1", int(found[1])
+
+    def await_boot(self) -> None:
+        with self._alive("while booting", LabError):
+            self._qmp.execute("qmp_capabilities", {})
+            self._agent.read_reply()
+
+    def _hmp(self, line: str) -> str:
+        return str(self.qmp("human-monitor-command", {"command-line": line}))
+
+    @contextlib.contextmanager
+    def _alive(self, when: str, kind: type[LabError]) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError) as error:
+            hung = isinstance(error, TimeoutError)
+            what = f"gave no answer for {PATIENCE_SECONDS} s" if hung else "stopped"
+            qemu_output = self.files.qemu_log.read_text(errors="replace").partition("\n")[2]
+            console = self.files.console.read_text(errors="replace")
+            lines = [f"the machine {what} {when}", process.tail(console), process.tail(qemu_output)]
+            raise kind(str(self.failure("\n".join(filter(None, lines))))) from error
+
+
+@contextlib.contextmanager
+def boot(machine: Machine, name: str) -> Iterator[Vm]:
+    """Run a machine for the length of the block. Its logs replace those in build/runs/NAME."""
+    files = Files(RUNS / name)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(cache.locked(files.directory))
+        shutil.rmtree(files.directory, ignore_errors=True)
+        files.directory.mkdir()
+        files.console.touch()
+        stack.callback(files.initramfs.unlink, missing_ok=True)
+        rootfs.write_initramfs(machine.kernel, files.initramfs)
+
+        (our_qmp, their_qmp), (our_agent, their_agent) = socket.socketpair(), socket.socketpair()
+        qmp = stack.enter_context(contextlib.closing(Qmp(our_qmp)))
+        agent = stack.enter_context(contextlib.closing(Agent(our_agent)))
+        # With QEMU the only holder of its ends, its death reads as the end of the stream.
+        with their_qmp, their_agent, files.qemu_log.open("wb", buffering=0) as log:
+            fds = (their_qmp.fileno(), their_agent.fileno())
+            command = machine.command(files, *fds)
+            log.write(f"{process.quote(command)}\n".encode())
+            stack.enter_context(
+                process.spawn(command, stdout=log, stderr=subprocess.STDOUT, pass_fds=fds)
+            )
+        vm = Vm(machine, files, qmp, agent)
+        vm.await_boot()
+        yield vm

@@ -1,0 +1,20 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The guest's first process.  It leaves loading the drivers to the tests.
+set -e
+export PATH=/usr/local/bin:/usr/sbin:/usr/bin
+
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mount -t debugfs debugfs /sys/kernel/debug
+modprobe -a virtio_pci virtio_console
+ip link set lo up
+
+# The host announces its port some time after the driver has loaded.
+until port=$(grep -ls '^mana-lab$' /sys/class/virtio-ports/*/name); do
+    sleep 0.05
+done
+port=${port%/name}
+# This shell stays, to reap orphans.  A port can be opened only once.
+agent <>"/dev/${port##*/}" >&0
