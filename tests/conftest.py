@@ -1,6 +1,38 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Options for every pytest directory."""
+"""Shared by every pytest directory."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from mana_lab.paths import CHECKOUT
+
+HANG_SECONDS = 60
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="use every guest and every page size")
+
+
+@pytest.fixture
+def kill_lab():
+    """Run Python code until it prints a process id, signal it, and see that process end."""
+
+    def run(code, number):
+        command = [sys.executable, "-u", "-c", textwrap.dedent(code)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=CHECKOUT / "scripts") as lab:
+            child = os.pidfd_open(int(lab.stdout.readline()))
+            lab.send_signal(number)
+        ended = select.select([child], [], [], HANG_SECONDS)[0]
+        if not ended:
+            signal.pidfd_send_signal(child, signal.SIGKILL)
+        os.close(child)
+        assert ended, "a process outlived the lab"
+        return lab.returncode
+
+    return run

@@ -16,6 +16,15 @@ from .stock import SUITES
 
 FRAGMENT = Path(__file__).with_name("arm64.config")
 
+# The driver's own entry depends on Hyper-V's PCI bus, which it never calls. That would bring in
+# ACPI and EFI, a quarter of the files to compile, so a second entry offers the driver without.
+_KCONFIG_ADDITION = """
+config MICROSOFT_MANA
+\tdef_tristate m
+\tselect AUXILIARY_BUS
+\tselect PAGE_POOL
+"""
+
 
 @dataclass(frozen=True)
 class BuiltKernel:
@@ -53,7 +62,7 @@ class BuiltKernel:
     def objects(self) -> Path:
         """The finished build directory, against which a driver can be built."""
         name = f"linux-{self.series}-arm64-{self.page_kib}k-built"
-        recipe: cache.Recipe = [*self._options(), self.source().parent / ".versions"]
+        recipe: cache.Recipe = [*self._options(), _KCONFIG_ADDITION, self.source().parent / ".versions"]
         return cache.entry(name, recipe, self._build, resumable=True)
 
     def make(self, objects: Path, *arguments: str) -> None:
@@ -63,6 +72,7 @@ class BuiltKernel:
                 "point XDG_CACHE_HOME elsewhere"
             )
         target = ["ARCH=arm64", f"CROSS_COMPILE={self.arch.triplet}-", f"O={objects}"]
+        target.append(f"KBUILD_KCONFIG={objects}/Kconfig.lab")
         process.run(["make", "-s", f"-j{process.JOBS}", "-C", self.source(), *target, *arguments])
 
     def _options(self) -> list[str]:
@@ -71,6 +81,8 @@ class BuiltKernel:
 
     def _build(self, objects: Path) -> None:
         with step(f"Building Linux {self.series} for {self.page_kib}K pages (several minutes)"):
+            kconfig = (self.source() / "Kconfig").read_text() + _KCONFIG_ADDITION
+            cache.write_if_changed(objects / "Kconfig.lab", kconfig)
             wanted = objects / "wanted.config"
             wanted.write_text("\n".join(self._options()) + "\n")
             self.make(objects, f"KCONFIG_ALLCONFIG={wanted}", "allnoconfig")

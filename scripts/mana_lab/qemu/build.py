@@ -75,7 +75,7 @@ def build(target: str = "emulators") -> None:
 def _setup() -> str:
     """Changes whenever an earlier configuration would no longer do."""
     places = (CHECKOUT, source.python_tools(), source.firmware())
-    return cache.digest([*map(str, places), *_OPTIONS, repr(graft.INSERTIONS), repr(graft.DEVICES)])
+    return cache.digest([*map(str, places), Path(__file__), Path(graft.__file__)])
 
 
 def _copy_source(origin: Path) -> None:
@@ -101,6 +101,7 @@ def _write_environment(python_tools: Path) -> None:
     variables = {
         "PYTHONPATH": python_tools,
         "CCACHE_DIR": cache_root() / "ccache",
+        "CCACHE_DEPEND": "1",  # or each miss would run the preprocessor twice
         # With these three, every checkout finds what another has compiled.
         "CCACHE_BASEDIR": CHECKOUT,
         "CCACHE_NOHASHDIR": "1",

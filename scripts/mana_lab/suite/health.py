@@ -20,7 +20,9 @@ def alarming_lines(raw_log: str) -> list[str]:
     return [
         text
         for priority, text in records
-        if int(priority) <= _KERN_WARNING and _ALARMING.search(text) and not _EXPECTED.search(text)
+        if int(priority) & 7 <= _KERN_WARNING
+        and _ALARMING.search(text)
+        and not _EXPECTED.search(text)
     ]
 
 

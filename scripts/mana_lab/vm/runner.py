@@ -19,9 +19,10 @@ from .report import Violation, read_violations
 
 
 class Vm:
-    def __init__(self, machine: Machine, files: Files, qmp: Qmp, agent: Agent) -> None:
+    def __init__(self, machine: Machine, files: Files, pid: int, qmp: Qmp, agent: Agent) -> None:
         self.machine = machine
         self.files = files
+        self.pid = pid
         self._qmp = qmp
         self._agent = agent
 
@@ -111,9 +112,9 @@ def boot(machine: Machine, name: str) -> Iterator[Vm]:
             fds = (their_qmp.fileno(), their_agent.fileno())
             command = machine.command(files, *fds)
             log.write(f"{process.quote(command)}\n".encode())
-            stack.enter_context(
+            qemu = stack.enter_context(
                 process.spawn(command, stdout=log, stderr=subprocess.STDOUT, pass_fds=fds)
             )
-        vm = Vm(machine, files, qmp, agent)
+        vm = Vm(machine, files, qemu.pid, qmp, agent)
         vm.await_boot()
         yield vm

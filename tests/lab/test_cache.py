@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from mana_lab import cache
+from mana_lab.errors import LabError
+from mana_lab.paths import cache_root
+
+
+def interrupted(directory):
+    (directory / "half").touch()
+    raise KeyboardInterrupt
+
+
+def test_entry_is_made_once_for_each_recipe(tmp_path):
+    source, made = tmp_path / "source", []
+    source.write_text("one")
+    first = cache.entry("thing", [source], made.append)
+    assert cache.entry("thing", [source], made.append) == first
+    source.write_text("two")
+    second = cache.entry("thing", [source], made.append)
+    assert made == [first, second]
+    assert first != second
+
+
+def test_recipe_items_do_not_run_together():
+    assert cache.digest(["ab", "c"]) != cache.digest(["a", "bc"])
+
+
+@pytest.mark.parametrize(("resumable", "found"), [(False, []), (True, ["half"])])
+def test_interrupted_entry_is_made_again(resumable, found):
+    with pytest.raises(KeyboardInterrupt):
+        cache.entry("thing", [], interrupted, resumable=resumable)
+    listings = []
+
+    def finish(directory):
+        listings.append([path.name for path in directory.iterdir()])
+
+    cache.entry("thing", [], finish, resumable=resumable)
+    assert listings == [found]
+
+
+def test_second_run_waits_for_the_first(monkeypatch):
+    waiting, others, made = Event(), [], []
+    monkeypatch.setattr(cache, "say", lambda _text: waiting.set())
+    with ThreadPoolExecutor(1) as pool:
+
+        def make(_directory):
+            others.append(pool.submit(cache.entry, "thing", [], made.append))
+            assert waiting.wait(60)
+
+        directory = cache.entry("thing", [], make)
+    assert others[0].result() == directory
+    assert made == []
+
+
+def test_unusable_cache_names_the_remedy(tmp_path):
+    (tmp_path / "cache").touch()
+    with pytest.raises(LabError, match="XDG_CACHE_HOME"):
+        cache.entry("thing", [], print)
+
+
+@pytest.mark.parametrize("value", ["", "relative"])
+def test_cache_ignores_a_path_that_is_not_absolute(value, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", value)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert cache_root() == tmp_path / ".cache/mana-lab"

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+import subprocess
+
+import pytest
+
+from mana_lab import lint
+from mana_lab.commands.check import run_tests
+from mana_lab.paths import CHECKOUT
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("scripts/mana-lab", "required: COMMAND"),
+        ("scripts/mana-lab dmeo", "choose from"),
+        ("scripts/mana-lab repro page-shift", "did you mean 'page-type-shift'"),
+        ("scripts/mana-lab repro --page-size 8k", "64K"),
+        ("configure --qemu-src nowhere", "nowhere is not a QEMU source tree"),
+        ("configure --enable-debug", "-- QEMU-CONFIGURE-ARGS"),
+    ],
+)
+def test_wrong_usage(command, message, tmp_path):
+    program, *arguments = command.split()
+    result = subprocess.run(
+        [CHECKOUT / program, *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert result.returncode == 2
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("cases", "status", "verdicts"),
+    [
+        ('<testcase name="a"/>', 0, [True]),
+        ('<testcase name="a"/><testcase name="b"><failure/></testcase>', 1, [True, False]),
+        ('<testcase name="a"><error/></testcase>', 1, [False]),
+        ('<testcase name="a"/>', 1, [True, False]),
+        ('<testcase name="a"><skipped/></testcase>', 0, [False]),
+    ],
+)
+def test_check_counts_a_runners_results(cases, status, verdicts, tmp_path):
+    junit = tmp_path / "junit.xml"
+    runner = ["sh", "-c", f'echo "<s>$1</s>" > "$2"; exit {status}', "sh", cases, junit]
+    assert [passed for _, passed in run_tests("tests", runner, junit)] == verdicts
+
+
+def test_check_never_counts_an_earlier_runs_results(tmp_path):
+    junit = tmp_path / "junit.xml"
+    junit.write_text('<testcase name="old"/>')
+    assert [passed for _, passed in run_tests("tests", ["true"], junit)] == [False]
+
+
+@pytest.mark.parametrize("header", ["hw/pci/pci.h", "qemu/timer.h", "net/net.h", "device.h"])
+def test_only_the_glue_may_reach_into_qemu(header, tmp_path):
+    for name in ("pci.c", "queue.c"):
+        (tmp_path / name).write_text(f'#include "net/eth.h"\n#include "{header}"\n')
+    (complaint,) = lint.layers(tmp_path).splitlines()
+    assert "queue.c:2:" in complaint

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+import pytest
+
+from mana_lab.errors import LabError
+from mana_lab.paths import CHECKOUT
+from mana_lab.qemu import graft
+
+
+@pytest.fixture
+def tree(tmp_path):
+    for name in graft.LINKED_DIRECTORIES:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    for insertion in graft.INSERTIONS:
+        (tmp_path / insertion.file).write_text(f"first\n{insertion.after or 'middle'}\nlast\n")
+    return tmp_path
+
+
+def test_graft_links_the_device_and_lists_it(tree):
+    graft.graft(tree)
+    assert (tree / "hw/net/mana").resolve() == CHECKOUT / "hw/net/mana"
+    assert "'hw/net/can',\n    'hw/net/mana',\nlast" in (tree / "meson.build").read_text()
+    assert (tree / "hw/net/meson.build").read_text().endswith("last\nsubdir('mana')\n")
+
+
+def test_second_graft_touches_no_file(tree):
+    def snapshot():
+        files = (path for path in tree.rglob("*") if path.is_file())
+        return {path: (path.stat().st_mtime_ns, path.read_text()) for path in files}
+
+    graft.graft(tree)
+    before = snapshot()
+    graft.graft(tree)
+    assert snapshot() == before
+
+
+def test_unfamiliar_tree_is_refused(tree):
+    (tree / "meson.build").write_text("project('qemu')\n")
+    with pytest.raises(LabError, match=r"meson\.build does not have the line"):
+        graft.graft(tree)

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+import os
+import shutil
+
+import pytest
+
+from mana_lab import debian, host
+from mana_lab.errors import LabError
+
+
+@pytest.fixture
+def fake_program(tmp_path, monkeypatch):
+    """Leave nothing on PATH but the programs that a test makes up."""
+    for name in ("env", "setpriv"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    def make(name, script):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+
+    return make
+
+
+@pytest.mark.parametrize(("uid", "sudo_calls"), [(0, 0), (1000, 2)])
+def test_installs_only_what_is_missing(
+    uid, sudo_calls, fake_program, tmp_path, monkeypatch, capsys
+):
+    log = tmp_path / "log"
+    fake_program("apt-get", f'echo "apt-get $*" >> "{log}"')
+    fake_program("sudo", f'echo sudo >> "{log}"; exec "$@"')
+    monkeypatch.setattr(os, "geteuid", lambda: uid)
+    host.install({"present": lambda: True, "absent": log.exists})
+    calls = log.read_text().splitlines()
+    assert calls[-1].endswith(" install --yes --no-install-recommends absent")
+    assert calls.count("sudo") == sudo_calls
+    assert ": absent\n" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("apt_get", [None, "exit 100"])
+def test_lists_what_cannot_be_installed(apt_get, fake_program):
+    if apt_get:
+        fake_program("apt-get", apt_get)
+    with pytest.raises(LabError, match=r"missing .*: one two\n"):
+        host.install({"two": lambda: False, "one": lambda: False, "three": lambda: True})
+
+
+def test_mirror_is_the_hosts_unless_one_is_named(fake_program, monkeypatch):
+    mirror = debian.mirror.__wrapped__
+    monkeypatch.delenv(debian.MIRROR_VARIABLE, raising=False)
+    fake_program("apt-get", "echo noble file:/other")
+    with pytest.raises(LabError, match=debian.MIRROR_VARIABLE):
+        mirror()
+    fake_program("apt-get", "echo bookworm-security file:/security; echo bookworm file:/main")
+    assert mirror() == "file:/main"
+    monkeypatch.setenv(debian.MIRROR_VARIABLE, "file:/named")
+    assert mirror() == "file:/named"

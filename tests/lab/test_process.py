@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from mana_lab import process
+from mana_lab.errors import LabError
+from mana_lab.paths import CHECKOUT
+
+SLEEP_IN_A_WORKER = """
+    from mana_lab import process
+    def job():
+        with process.spawn(["sleep", "600"]) as child:
+            print(child.pid)
+            child.wait()
+    process.run_main("lab", lambda: process.together(job))
+"""
+
+
+def run_main(expression):
+    code = f"from mana_lab.process import *; run_main('lab', lambda: {expression})"
+    command = [sys.executable, "-c", code]
+    return subprocess.run(
+        command, cwd=CHECKOUT / "scripts", capture_output=True, text=True, timeout=60
+    )
+
+
+def test_failure_shows_the_command_and_its_output():
+    with pytest.raises(LabError, match=r"(?s)sh -c .* status 3:\nwhy$"):
+        process.run(["sh", "-c", "echo why >&2; exit 3"])
+
+
+def test_missing_program_is_named():
+    with pytest.raises(LabError, match="cannot run no-such-program"):
+        process.run(["no-such-program"])
+
+
+def test_leaving_the_block_ends_the_program():
+    with process.spawn(["sleep", "600"]) as child:
+        pass
+    assert child.returncode == -signal.SIGTERM
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_interruption_ends_the_workers_programs(kill_lab, number):
+    assert kill_lab(SLEEP_IN_A_WORKER, number) == 128 + number
+
+
+def test_programs_end_even_when_the_lab_is_killed(kill_lab):
+    assert kill_lab(SLEEP_IN_A_WORKER, signal.SIGKILL) == -signal.SIGKILL
+
+
+def test_first_failure_stops_the_other_jobs_and_is_the_one_reported():
+    result = run_main("together(lambda: run(['sleep', '600']), lambda: run(['false']))")
+    assert (result.returncode, result.stderr) == (125, "lab: false failed with status 1:\n\n")
+
+
+def test_crash_of_the_lab_does_not_blame_the_driver():
+    assert run_main("1 / 0").returncode == 125
