@@ -64,7 +64,7 @@ class Machine:
             *("-append", " ".join(kernel_args)),
             *("-chardev", f"file,id=console,path={escape(files.console)}"),
             *("-serial", "chardev:console"),
-            *("-chardev", f"socket,id=qmp,fd={qmp_fd}", "-mon", "qmp,mode=control"),
+            *("-chardev", f"socket,id=qmp,fd={qmp_fd}", "-qmp", "chardev:qmp"),
             *self.qemu_args,
             *("-chardev", f"socket,id=agent,fd={agent_fd}", "-device", "virtio-serial-pci"),
             *("-device", "virtserialport,chardev=agent,name=mana-lab"),
