@@ -1,0 +1,213 @@
+/*
+ * MANA: the life of the device, and its entry points
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "net/eth.h"
+#include "core.h"
+#include "wq_object.h"
+#include "packet.h"
+#include "rnic.h"
+#include "service.h"
+#include "trace.h"
+
+#define MIN_FRAME_LIMIT 1514
+#define MAX_FRAME_LIMIT 16384
+
+const char *const mana_mode_names[MANA_MODES] = { "vf", "pf", "pf2" };
+
+static bool check_range(const char *name, uint32_t value, uint32_t min,
+                        uint32_t max, Error **errp)
+{
+    if (value < min || value > max) {
+        error_setg(errp, "'%s' is %u, but must be from %u to %u", name, value,
+                   min, max);
+        return false;
+    }
+    return true;
+}
+
+static bool check_config(const ManaConfig *config, Error **errp)
+{
+    /* REGISTER_HW_PORT does not say which port it is for. */
+    if (config->mode != MANA_MODE_VF && config->ports > 1) {
+        error_setg(errp, "a PF has one port");
+        error_append_hint(errp, "Use mode=vf, or a device for each port.\n");
+        return false;
+    }
+    return check_range("queues", config->queues, 1, MANA_MAX_QUEUES, errp) &&
+           check_range("max-frame", config->max_frame, MIN_FRAME_LIMIT,
+                       MAX_FRAME_LIMIT, errp) &&
+           check_range("link-mbps", config->link_mbps, 1, 10000000, errp) &&
+           check_range("hwc-timeout-ms", config->hwc_timeout_ms, 1, 3600000,
+                       errp) &&
+           check_range("clock-mhz", config->clock_mhz, 1, 10000, errp);
+}
+
+static void deliver(ManaCore *core, ManaEvent *event)
+{
+    ManaPort *port = container_of(event, ManaPort, deliver);
+    const ManaItem *item;
+
+    while ((item = mana_fifo_peek(&port->rx))) {
+        if (!mana_scheduler_spend(core, item->length)) {
+            mana_event_soon(core, event);
+            return;
+        }
+        if (item->length >= ETH_HLEN &&
+            !mana_rdma_receive(core, port, item->data, item->length) &&
+            !mana_eth_rx(core, port, item->data, item->length)) {
+            return;
+        }
+        mana_port_release(core, port);
+    }
+}
+
+void mana_core_attach_events(ManaCore *core)
+{
+    for (unsigned i = 0; i < core->config.ports; i++) {
+        mana_event_attach(core, &core->ports[i].deliver, deliver);
+    }
+    mana_event_attach(core, &core->plan.raise, mana_service_raise_faults);
+}
+
+/* Everything goes at once, so nothing has to be unlinked. */
+void mana_core_wipe(ManaCore *core)
+{
+    mana_scheduler_clear(core);
+    for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
+        mana_table_clear(&core->tables[kind]);
+    }
+    for (unsigned i = 0; i < core->config.ports; i++) {
+        mana_port_reset(core, &core->ports[i]);
+    }
+    core->regions.promised_pages = 0;
+    core->dm_bytes = 0;
+    core->pages = (ManaPageMap) { 0 };
+    core->channel = (ManaChannel) { 0 };
+    core->latches = (ManaDoorbellLatches) { 0 };
+    core->plan.raise = (ManaEvent) { 0 };
+}
+
+/* Counters and the fault plan outlive the driver. */
+void mana_core_teardown(ManaCore *core)
+{
+    trace_mana_teardown();
+    mana_core_wipe(core);
+    mana_core_attach_events(core);
+    if (core->plan.count) {
+        mana_event_soon(core, &core->plan.raise);
+    }
+}
+
+void mana_core_enter(ManaCore *core)
+{
+    mana_scheduler_enter(core);
+    /* A user may let the guest go on after a snapshot failed to load. */
+    if (core->half_loaded) {
+        core->half_loaded = false;
+        core->plan.count = 0;
+        mana_core_teardown(core);
+    }
+}
+
+bool mana_core_init(ManaCore *core, Error **errp)
+{
+    if (!check_config(&core->config, errp)) {
+        return false;
+    }
+    core->scheduler.heap = g_ptr_array_new();
+    core->tx_buffer = g_malloc(MANA_VLAN_TAG_SIZE + MANA_LSO_MAX);
+    for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
+        mana_table_init(&core->tables[kind],
+                        kind == MANA_REGION ? mana_region_free :
+                        kind == MANA_DM ? mana_dm_free :
+                        kind == MANA_ADAPTER ? mana_rdma_free_adapter : g_free);
+    }
+    for (unsigned i = 0; i < core->config.ports; i++) {
+        core->ports[i].index = i;
+        mana_fifo_init(&core->ports[i].rx);
+    }
+    mana_core_attach_events(core);
+    return true;
+}
+
+void mana_core_finalize(ManaCore *core)
+{
+    mana_core_wipe(core);
+    for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
+        g_tree_unref(core->tables[kind].tree);
+    }
+    g_ptr_array_unref(core->scheduler.heap);
+    g_free(core->tx_buffer);
+}
+
+void mana_core_reset(ManaCore *core)
+{
+    mana_core_enter(core);
+    mana_core_teardown(core);
+    memset(core->aperture, 0, sizeof(core->aperture));
+    mana_scheduler_leave(core);
+}
+
+void mana_core_run(ManaCore *core)
+{
+    mana_core_enter(core);
+    mana_scheduler_run(core);
+    mana_scheduler_leave(core);
+}
+
+/* A backend may call this while the core is sending: it only queues. */
+bool mana_core_receive(ManaCore *core, unsigned port, const uint8_t *frame,
+                       size_t length)
+{
+    bool is_nested = core->scheduler.running;
+    bool taken;
+
+    if (!is_nested) {
+        mana_core_enter(core);
+    }
+    taken = mana_port_receive(core, &core->ports[port], frame, length);
+    if (!is_nested) {
+        mana_scheduler_leave(core);
+    }
+    return taken;
+}
+
+/* This too may come while the core is sending, and only schedules. */
+void mana_core_resume_tx(ManaCore *core, unsigned port)
+{
+    bool is_nested = core->scheduler.running;
+
+    if (!is_nested) {
+        mana_core_enter(core);
+    }
+    core->ports[port].tx_paused = false;
+    mana_eth_tx_resume(core, &core->ports[port]);
+    mana_rdma_resume_tx(core);
+    if (!is_nested) {
+        mana_scheduler_leave(core);
+    }
+}
+
+void mana_core_set_link(ManaCore *core, unsigned port, bool up)
+{
+    mana_core_enter(core);
+    if (core->ports[port].link_down == up) {
+        core->ports[port].link_down = !up;
+        mana_service_announce_link(core, &core->ports[port]);
+    }
+    mana_scheduler_leave(core);
+}
+
+void mana_core_set_faults(ManaCore *core, const ManaFaultPlan *plan)
+{
+    mana_core_enter(core);
+    core->plan.count = plan->count;
+    memcpy(core->plan.faults, plan->faults, sizeof(plan->faults));
+    core->plan.loaded_at = core->scheduler.clock;
+    mana_event_soon(core, &core->plan.raise);
+    mana_scheduler_leave(core);
+}

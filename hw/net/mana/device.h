@@ -1,0 +1,82 @@
+/*
+ * MANA: the QEMU device around the core
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_NET_MANA_DEVICE_H
+#define HW_NET_MANA_DEVICE_H
+
+#include "chardev/char-fe.h"
+#include "hw/pci/pci_device.h"
+#include "net/net.h"
+#include "qemu/timer.h"
+#include "core.h"
+
+#define TYPE_MANA "mana"
+OBJECT_DECLARE_SIMPLE_TYPE(ManaState, MANA)
+
+typedef enum ManaOnViolation {
+    MANA_ON_VIOLATION_WARN,
+    MANA_ON_VIOLATION_LOG,
+    MANA_ON_VIOLATION_PAUSE,
+    MANA_ON_VIOLATION_EXIT,
+} ManaOnViolation;
+
+/* Whole lines for a chardev that may be slow, full or closed */
+typedef struct ManaSink {
+    CharFrontend chr;
+    GString *backlog;
+    uint64_t lost;
+    uint64_t lost_unsaid;
+    guint watch;
+} ManaSink;
+
+typedef struct ManaNetdev {
+    ManaState *device;
+    unsigned index;
+    NICConf conf;
+    NICState *nic;
+    bool has_vnet_header;
+} ManaNetdev;
+
+struct ManaState {
+    PCIDevice parent_obj;
+
+    ManaCore core;
+    MemoryRegion bar;
+    QEMUTimer *timer;
+    DECLARE_BITMAP(pending_vectors, MANA_MAX_VECTORS);
+
+    ManaNetdev netdevs[MANA_MAX_PORTS];
+    unsigned long ports_to_flush;
+    bool backend_offloads;
+
+    ManaSink report;
+    int on_violation;
+    ManaFaultPlan *initial_faults;
+};
+
+static inline ManaState *mana_from_core(ManaCore *core)
+{
+    return container_of(core, ManaState, core);
+}
+
+/* pci.c: deliver what the core has put off. Call it after the core returns. */
+void mana_flush(ManaState *s);
+
+/* netdev.c */
+bool mana_netdevs_count(ManaState *s, Error **errp);
+void mana_netdevs_init(ManaState *s);
+void mana_netdevs_loaded(ManaState *s);
+void mana_netdevs_flush(ManaState *s);
+void mana_netdevs_finalize(ManaState *s);
+
+/* qom.c */
+void mana_add_properties(ObjectClass *class);
+
+/* sink.c */
+void mana_sink_write(ManaSink *sink, const char *line);
+void mana_sink_finalize(ManaSink *sink);
+
+#endif

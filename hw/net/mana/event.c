@@ -1,0 +1,182 @@
+/*
+ * MANA: the queue of things to do, in device cycles
+ *
+ * A binary heap, ordered by due cycle and then by arrival, so that the same
+ * input always gives the same order.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/host-utils.h"
+#include "core.h"
+
+/* One run moves about this much, counting each job as at least JOB_BYTES. */
+#define RUN_BYTES (1 * MiB)
+#define JOB_BYTES 1024
+
+const VMStateDescription vmstate_mana_event = {
+    .name = "mana/event",
+    .version_id = 1,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(due, ManaEvent),
+        VMSTATE_UINT64(sequence, ManaEvent),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+uint64_t mana_ns_to_cycles(const ManaCore *core, uint64_t ns)
+{
+    return muldiv64(ns, core->config.clock_mhz, 1000);
+}
+
+uint64_t mana_cycles_to_ns(const ManaCore *core, uint64_t cycles)
+{
+    return muldiv64_round_up(cycles, 1000, core->config.clock_mhz);
+}
+
+static bool is_before(const ManaEvent *a, const ManaEvent *b)
+{
+    return a->due != b->due ? a->due < b->due : a->sequence < b->sequence;
+}
+
+static void heap_set(GPtrArray *heap, unsigned slot, ManaEvent *event)
+{
+    heap->pdata[slot] = event;
+    event->slot = slot;
+}
+
+/* Put @event in its place, starting from the vacant @slot. */
+static void heap_settle(GPtrArray *heap, unsigned slot, ManaEvent *event)
+{
+    while (slot && is_before(event, heap->pdata[(slot - 1) / 2])) {
+        heap_set(heap, slot, heap->pdata[(slot - 1) / 2]);
+        slot = (slot - 1) / 2;
+    }
+    for (unsigned child; (child = 2 * slot + 1) < heap->len; slot = child) {
+        if (child + 1 < heap->len &&
+            is_before(heap->pdata[child + 1], heap->pdata[child])) {
+            child++;
+        }
+        if (!is_before(heap->pdata[child], event)) {
+            break;
+        }
+        heap_set(heap, slot, heap->pdata[child]);
+    }
+    heap_set(heap, slot, event);
+}
+
+static void heap_insert(GPtrArray *heap, ManaEvent *event)
+{
+    g_ptr_array_add(heap, event);
+    heap_settle(heap, heap->len - 1, event);
+}
+
+void mana_event_cancel(ManaCore *core, ManaEvent *event)
+{
+    GPtrArray *heap = core->scheduler.heap;
+    ManaEvent *last;
+
+    if (!mana_event_pending(event)) {
+        return;
+    }
+    last = g_ptr_array_steal_index_fast(heap, heap->len - 1);
+    if (last != event) {
+        heap_settle(heap, event->slot, last);
+    }
+    event->sequence = 0;
+}
+
+void mana_event_at(ManaCore *core, ManaEvent *event, uint64_t cycle)
+{
+    ManaScheduler *scheduler = &core->scheduler;
+
+    if (mana_event_pending(event) && event->due <= cycle) {
+        return;
+    }
+    mana_event_cancel(core, event);
+    scheduler->sequence = MAX(scheduler->sequence + 1, 1);
+    event->due = cycle;
+    event->sequence = scheduler->sequence;
+    heap_insert(scheduler->heap, event);
+}
+
+void mana_event_soon(ManaCore *core, ManaEvent *event)
+{
+    mana_event_at(core, event, core->scheduler.clock);
+}
+
+void mana_event_after(ManaCore *core, ManaEvent *event, uint64_t ns)
+{
+    mana_event_cancel(core, event);
+    mana_event_at(core, event,
+                  core->scheduler.clock + mana_ns_to_cycles(core, ns));
+}
+
+void mana_event_attach(ManaCore *core, ManaEvent *event, ManaEventFn *run)
+{
+    if (mana_event_pending(event) && !event->run) {
+        heap_insert(core->scheduler.heap, event);
+    }
+    event->run = run;
+}
+
+bool mana_scheduler_spend(ManaCore *core, size_t bytes)
+{
+    core->scheduler.budget -= (int64_t)MAX(bytes, JOB_BYTES);
+    return core->scheduler.budget > 0;
+}
+
+void mana_scheduler_enter(ManaCore *core)
+{
+    ManaScheduler *scheduler = &core->scheduler;
+
+    scheduler->clock = mana_ns_to_cycles(core, mana_host_clock_ns(core));
+    scheduler->now = scheduler->clock;
+}
+
+void mana_scheduler_leave(ManaCore *core)
+{
+    GPtrArray *heap = core->scheduler.heap;
+
+    if (heap->len) {
+        const ManaEvent *next = heap->pdata[0];
+        uint64_t ns = mana_cycles_to_ns(core, next->due);
+
+        mana_host_wake_at(core, (int64_t)MIN(ns, INT64_MAX));
+    } else {
+        mana_host_cancel_wake(core);
+    }
+}
+
+void mana_scheduler_run(ManaCore *core)
+{
+    ManaScheduler *scheduler = &core->scheduler;
+
+    scheduler->budget = RUN_BYTES;
+    scheduler->running = true;
+    while (scheduler->heap->len && mana_scheduler_spend(core, 0)) {
+        ManaEvent *event = scheduler->heap->pdata[0];
+
+        if (event->due > scheduler->clock) {
+            break;
+        }
+        mana_event_cancel(core, event);
+        scheduler->now = event->due;
+        event->run(core, event);
+    }
+    scheduler->running = false;
+}
+
+/* Events come back through mana_event_attach(). */
+void mana_scheduler_clear(ManaCore *core)
+{
+    GPtrArray *heap = core->scheduler.heap;
+
+    for (unsigned i = 0; i < heap->len; i++) {
+        ManaEvent *event = heap->pdata[i];
+
+        event->sequence = 0;
+    }
+    g_ptr_array_set_size(heap, 0);
+}

@@ -1,0 +1,214 @@
+/*
+ * MANA: saving and loading the core
+ *
+ * Objects refer to each other by id. Loading looks each id up again and
+ * repeats the checks that memory safety rests on, as a stream is not trusted.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "migration/qemu-file-types.h"
+#include "core.h"
+#include "wq_object.h"
+#include "rnic.h"
+
+typedef bool RestoreFn(ManaCore *core, ManaObject *object);
+
+static RestoreFn *const restorers[MANA_KINDS] = {
+    [MANA_REGION] = mana_region_restore,
+    [MANA_DOORBELL_PAGE] = mana_page_restore,
+    [MANA_DM] = mana_dm_restore,
+    [MANA_MR] = mana_mr_restore,
+    [MANA_EQ] = mana_eq_restore,
+    [MANA_CQ] = mana_cq_restore,
+    [MANA_SQ] = mana_wq_restore,
+    [MANA_RQ] = mana_wq_restore,
+    [MANA_WQ_OBJECT] = mana_wq_object_restore,
+    [MANA_ADAPTER] = mana_rdma_restore_adapter,
+    [MANA_QP] = mana_rdma_restore_qp,
+};
+
+typedef struct Walk {
+    ManaCore *core;
+    ManaKind kind;
+    const ManaObject *rejected;
+} Walk;
+
+static gboolean restore_object(gpointer key, gpointer value, gpointer opaque)
+{
+    ManaObject *object = value;
+    Walk *walk = opaque;
+
+    if ((uintptr_t)key != object->id || object->function >= MANA_FUNCTIONS ||
+        FIELD_EX64(object->handle, MANA_HANDLE, ID) != object->id ||
+        mana_object_kind(object) != walk->kind ||
+        (restorers[walk->kind] && !restorers[walk->kind](walk->core, object))) {
+        walk->rejected = object;
+    }
+    return walk->rejected != NULL;
+}
+
+static gboolean find_orphan(gpointer key, gpointer value, gpointer opaque)
+{
+    const ManaWq *wq = value;
+    Walk *walk = opaque;
+
+    walk->rejected = wq->owner ? NULL : &wq->ring.object;
+    return walk->rejected != NULL;
+}
+
+static bool walk_table(ManaCore *core, ManaKind kind, GTraverseFunc check,
+                       Error **errp)
+{
+    Walk walk = { core, kind, NULL };
+
+    g_tree_foreach(core->tables[kind].tree, check, &walk);
+    if (walk.rejected) {
+        error_setg(errp, "the saved %s %u is corrupt", mana_kind_names[kind],
+                   walk.rejected->id);
+    }
+    return !walk.rejected;
+}
+
+static int core_pre_load(void *opaque)
+{
+    ManaCore *core = opaque;
+
+    mana_core_wipe(core);
+    core->half_loaded = true;
+    return 0;
+}
+
+static bool core_post_load(void *opaque, int version, Error **errp)
+{
+    ManaCore *core = opaque;
+
+    for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
+        if (!walk_table(core, kind, restore_object, errp)) {
+            return false;
+        }
+    }
+    if (!mana_channel_restore(core)) {
+        error_setg(errp, "the saved command channel is corrupt");
+        return false;
+    }
+    if (!walk_table(core, MANA_SQ, find_orphan, errp) ||
+        !walk_table(core, MANA_RQ, find_orphan, errp)) {
+        return false;
+    }
+    mana_core_attach_events(core);
+    core->half_loaded = false;
+
+    /* The backend that had asked for a pause stayed behind. */
+    for (unsigned i = 0; i < core->config.ports; i++) {
+        if (core->ports[i].tx_paused) {
+            mana_core_resume_tx(core, i);
+        }
+    }
+    mana_scheduler_leave(core);
+    return true;
+}
+
+static int core_pre_save(void *opaque)
+{
+    ManaCore *core = opaque;
+
+    if (core->half_loaded) {
+        mana_core_enter(core);
+    }
+    return 0;
+}
+
+/* The settings that a guest can see, as text that an error can quote */
+static char *describe(const ManaConfig *config)
+{
+    return g_strdup_printf(
+        "mode=%s,ports=%u,queues=%u,rdma=%s,large-pages=%s,moderation=%s,"
+        "max-frame=%u,link-mbps=%u,clock-mhz=%u", mana_mode_names[config->mode],
+        config->ports, config->queues, config->rdma ? "on" : "off",
+        config->large_pages ? "on" : "off", config->moderation ? "on" : "off",
+        config->max_frame, config->link_mbps, config->clock_mhz);
+}
+
+static bool save_config(QEMUFile *f, void *opaque, size_t size,
+                        const VMStateField *field, JSONWriter *vmdesc,
+                        Error **errp)
+{
+    g_autofree char *ours = describe(opaque);
+
+    qemu_put_byte(f, (int)strlen(ours));
+    qemu_put_buffer(f, (const uint8_t *)ours, strlen(ours));
+    return true;
+}
+
+static bool load_config(QEMUFile *f, void *opaque, size_t size,
+                        const VMStateField *field, Error **errp)
+{
+    g_autofree char *ours = describe(opaque);
+    char theirs[256] = "";
+
+    qemu_get_buffer(f, (uint8_t *)theirs, qemu_get_ubyte(f));
+    if (strcmp(ours, theirs)) {
+        g_autofree char *printable = g_strescape(theirs, NULL);
+
+        error_setg(errp, "the device was saved with %s but now has %s; give "
+                   "both the same properties", printable, ours);
+        return false;
+    }
+    return true;
+}
+
+static const VMStateInfo vmstate_info_config = {
+    .name = "mana/config",
+    .load = load_config,
+    .save = save_config,
+};
+
+const VMStateDescription vmstate_mana_core = {
+    .name = "mana/core",
+    .version_id = 1,
+    .pre_save = core_pre_save,
+    .pre_load = core_pre_load,
+    .post_load_errp = core_post_load,
+    .fields = (const VMStateField[]) {
+        VMSTATE_SINGLE(config, ManaCore, 0, vmstate_info_config, ManaConfig),
+        VMSTATE_UINT64(scheduler.sequence, ManaCore),
+        VMSTATE_UINT64_ARRAY(checker.counts, ManaCore, MANA_MAX_RULES),
+        VMSTATE_STRUCT(plan, ManaCore, 1, vmstate_mana_fault_plan,
+                       ManaFaultPlan),
+
+        VMSTATE_UINT32(serial, ManaCore),
+        VMSTATE_STRUCT_ARRAY(tables, ManaCore, MANA_KINDS, 1,
+                             vmstate_mana_table, ManaTable),
+        VMSTATE_MANA_OBJECTS(MANA_REGION, vmstate_mana_region, ManaRegion),
+        VMSTATE_MANA_OBJECTS(MANA_DOORBELL_PAGE, vmstate_mana_doorbell_page,
+                             ManaDoorbellPage),
+        VMSTATE_MANA_OBJECTS(MANA_PD, vmstate_mana_pd, ManaPd),
+        VMSTATE_MANA_OBJECTS(MANA_DM, vmstate_mana_dm, ManaDm),
+        VMSTATE_MANA_OBJECTS(MANA_MR, vmstate_mana_mr, ManaMr),
+        VMSTATE_MANA_OBJECTS(MANA_EQ, vmstate_mana_eq, ManaEq),
+        VMSTATE_MANA_OBJECTS(MANA_CQ, vmstate_mana_cq, ManaCq),
+        VMSTATE_MANA_OBJECTS(MANA_SQ, vmstate_mana_wq, ManaWq),
+        VMSTATE_MANA_OBJECTS(MANA_RQ, vmstate_mana_wq, ManaWq),
+        VMSTATE_MANA_OBJECTS(MANA_WQ_OBJECT, vmstate_mana_wq_object,
+                             ManaWqObject),
+        VMSTATE_UINT64_ARRAY(regions.created, ManaCore, MANA_PAGE_TYPE_MAX + 1),
+        VMSTATE_UINT32_ARRAY(regions.max_pages, ManaCore,
+                             MANA_PAGE_TYPE_MAX + 1),
+
+        VMSTATE_STRUCT_VARRAY_UINT32(ports, ManaCore, config.ports, 1,
+                                     vmstate_mana_port, ManaPort),
+        VMSTATE_STRUCT(commands, ManaCore, 1, vmstate_mana_command_log,
+                       ManaCommandLog),
+        VMSTATE_STRUCT(channel, ManaCore, 1, vmstate_mana_channel, ManaChannel),
+        VMSTATE_STRUCT(latches, ManaCore, 1, vmstate_mana_doorbell_latches,
+                       ManaDoorbellLatches),
+        VMSTATE_BUFFER(aperture, ManaCore),
+        VMSTATE_END_OF_LIST()
+    },
+    .subsections = (const VMStateDescription * const []) {
+        &vmstate_mana_rdma,
+        NULL
+    },
+};

@@ -1,0 +1,167 @@
+/*
+ * MANA: ports as QEMU network clients
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "exec/icount.h"
+#include "device.h"
+
+static ManaNetdev *netdev_of(NetClientState *nc)
+{
+    return qemu_get_nic_opaque(nc);
+}
+
+static ssize_t receive(NetClientState *nc, const uint8_t *data, size_t size)
+{
+    ManaNetdev *netdev = netdev_of(nc);
+    size_t skip = netdev->has_vnet_header ? sizeof(struct virtio_net_hdr) : 0;
+
+    /* No offload is enabled in this direction, so the header says nothing. */
+    if (size < skip || mana_core_receive(&netdev->device->core, netdev->index,
+                                         data + skip, size - skip)) {
+        return (ssize_t)size;
+    }
+    return 0;
+}
+
+static void link_status_changed(NetClientState *nc)
+{
+    ManaNetdev *netdev = netdev_of(nc);
+
+    mana_core_set_link(&netdev->device->core, netdev->index, !nc->link_down);
+    mana_flush(netdev->device);
+}
+
+static void sent(NetClientState *nc, ssize_t size)
+{
+    ManaNetdev *netdev = netdev_of(nc);
+
+    mana_core_resume_tx(&netdev->device->core, netdev->index);
+}
+
+bool mana_host_send(ManaCore *core, unsigned port,
+                    const struct virtio_net_hdr *offload, const uint8_t *frame,
+                    size_t length)
+{
+    ManaNetdev *netdev = &mana_from_core(core)->netdevs[port];
+    NetClientState *nc = qemu_get_queue(netdev->nic);
+    /* A run that counts instructions must not depend on the host's pace. */
+    NetPacketSent *callback = icount_enabled() ? NULL : sent;
+    const struct iovec iov[] = {
+        { (void *)offload, sizeof(*offload) },
+        { (void *)frame, length },
+    };
+    ssize_t result = netdev->has_vnet_header ?
+        qemu_sendv_packet_async(nc, iov, ARRAY_SIZE(iov), callback) :
+        qemu_send_packet_async(nc, frame, (int)length, callback);
+
+    return result != 0 || !callback;
+}
+
+void mana_host_resume_rx(ManaCore *core, unsigned port)
+{
+    mana_from_core(core)->ports_to_flush |= BIT(port);
+}
+
+void mana_netdevs_flush(ManaState *s)
+{
+    for (unsigned i = 0; s->ports_to_flush && i < MANA_MAX_PORTS; i++) {
+        if (test_and_clear_bit(i, &s->ports_to_flush) && s->netdevs[i].nic) {
+            qemu_flush_queued_packets(qemu_get_queue(s->netdevs[i].nic));
+        }
+    }
+}
+
+static NetClientInfo netdev_info = {
+    .type = NET_CLIENT_DRIVER_NIC,
+    .size = sizeof(NICState),
+    .receive = receive,
+    .link_status_changed = link_status_changed,
+};
+
+bool mana_netdevs_count(ManaState *s, Error **errp)
+{
+    unsigned count = 1;
+
+    for (unsigned i = 0; i < MANA_MAX_PORTS; i++) {
+        const NICPeers *peers = &s->netdevs[i].conf.peers;
+
+        if (peers->queues > 1) {
+            error_setg(errp, "the backend of port %u has %d queues; give it "
+                       "one, as the device's own queues do not need more", i,
+                       peers->queues);
+            return false;
+        }
+        if (i && peers->queues && i != count++) {
+            error_setg(errp, "'netdev%u' is set but 'netdev%u' is not; number "
+                       "the ports without a gap", i, count - 1);
+            return false;
+        }
+    }
+    s->core.config.ports = count;
+    return true;
+}
+
+/* The low three bytes count, and wrap, within the vendor's prefix. */
+static MACAddr nth_mac(const MACAddr *first, unsigned n)
+{
+    MACAddr mac = *first;
+    uint32_t word = ldl_be_p(mac.a + 2);
+
+    stl_be_p(mac.a + 2, deposit32(word, 0, 24, word + n));
+    return mac;
+}
+
+static void netdev_init(ManaState *s, unsigned index)
+{
+    ManaNetdev *netdev = &s->netdevs[index];
+    ManaPort *port = &s->core.ports[index];
+    const char *id = DEVICE(s)->id;
+    g_autofree char *name = id && index ? g_strdup_printf("%s.%u", id, index) :
+                                          g_strdup(id);
+    NetClientState *nc;
+
+    netdev->device = s;
+    netdev->index = index;
+    if (index) {
+        netdev->conf.macaddr = nth_mac(&s->netdevs[0].conf.macaddr, index);
+    }
+    /* This also keeps later NICs from getting the same default address. */
+    qemu_macaddr_default_if_unset(&netdev->conf.macaddr);
+    memcpy(port->mac, netdev->conf.macaddr.a, sizeof(port->mac));
+
+    netdev->nic = qemu_new_nic(&netdev_info, &netdev->conf, TYPE_MANA, name,
+                               &DEVICE(s)->mem_reentrancy_guard, netdev);
+    nc = qemu_get_queue(netdev->nic);
+    qemu_format_nic_info_str(nc, port->mac);
+    if (s->backend_offloads && qemu_has_vnet_hdr(nc->peer)) {
+        qemu_set_vnet_hdr_len(nc->peer, sizeof(struct virtio_net_hdr));
+        qemu_set_offload(nc->peer, &(NetOffloads) { 0 });
+        netdev->has_vnet_header = port->backend_offloads = true;
+    }
+}
+
+void mana_netdevs_init(ManaState *s)
+{
+    for (unsigned i = 0; i < s->core.config.ports; i++) {
+        netdev_init(s, i);
+    }
+}
+
+void mana_netdevs_loaded(ManaState *s)
+{
+    for (unsigned i = 0; i < s->core.config.ports; i++) {
+        qemu_get_queue(s->netdevs[i].nic)->link_down =
+            s->core.ports[i].link_down;
+    }
+}
+
+void mana_netdevs_finalize(ManaState *s)
+{
+    for (unsigned i = 0; i < s->core.config.ports; i++) {
+        qemu_del_nic(s->netdevs[i].nic);
+        s->netdevs[i].nic = NULL;
+    }
+}

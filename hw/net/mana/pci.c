@@ -1,0 +1,293 @@
+/*
+ * Microsoft Azure Network Adapter (MANA)
+ *
+ * The PCI function. docs/specs/mana.rst describes the hardware that is
+ * modelled.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/pci/msi.h"
+#include "hw/pci/msix.h"
+#include "hw/pci/pci_bus.h"
+#include "hw/pci/pcie.h"
+#include "qemu/error-report.h"
+#include "qemu/module.h"
+#include "device.h"
+#include "rnic.h"
+
+#define REGISTER_BAR    0
+#define MSIX_BAR        4
+#define PM_CAP_OFFSET   0x40
+#define PCIE_CAP_OFFSET 0x80
+
+static bool dma(ManaCore *core, uint64_t address, void *data, size_t length,
+                DMADirection direction)
+{
+    /* Refuses MMIO, and with it any way back into this device. */
+    const MemTxAttrs attrs = { .memory = true };
+
+    return pci_dma_rw(&mana_from_core(core)->parent_obj, address, data, length,
+                      direction, attrs) == MEMTX_OK;
+}
+
+bool mana_host_dma_read(ManaCore *core, uint64_t address, void *data,
+                        size_t length)
+{
+    return dma(core, address, data, length, DMA_DIRECTION_TO_DEVICE);
+}
+
+bool mana_host_dma_write(ManaCore *core, uint64_t address, const void *data,
+                         size_t length)
+{
+    return dma(core, address, (void *)data, length, DMA_DIRECTION_FROM_DEVICE);
+}
+
+void mana_host_interrupt(ManaCore *core, unsigned vector)
+{
+    set_bit(vector, mana_from_core(core)->pending_vectors);
+}
+
+int64_t mana_host_clock_ns(ManaCore *core)
+{
+    return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+}
+
+void mana_host_wake_at(ManaCore *core, int64_t ns)
+{
+    /* Under -icount, a timer that is due at once runs without yielding. */
+    timer_mod_anticipate_ns(mana_from_core(core)->timer,
+                            MAX(ns, mana_host_clock_ns(core) + 1));
+}
+
+void mana_host_cancel_wake(ManaCore *core)
+{
+    QEMUTimer *timer = mana_from_core(core)->timer;
+
+    if (timer_pending(timer)) {
+        timer_del(timer);
+    }
+}
+
+/*
+ * The guest chooses where an interrupt is written, so one can reset or unplug
+ * the device. That is why they come last, and one at a time.
+ */
+void mana_flush(ManaState *s)
+{
+    unsigned long vector;
+
+    mana_netdevs_flush(s);
+    while ((vector = find_first_bit(s->pending_vectors, MANA_MAX_VECTORS)) <
+           MANA_MAX_VECTORS) {
+        clear_bit((long)vector, s->pending_vectors);
+        if (msix_enabled(&s->parent_obj)) {
+            msix_notify(&s->parent_obj, vector);
+        }
+    }
+}
+
+static void on_timer(void *opaque)
+{
+    ManaState *s = MANA(object_ref(opaque));
+    MemReentrancyGuard *guard = &DEVICE(s)->mem_reentrancy_guard;
+    bool was_engaged = guard->engaged_in_io;
+
+    /* Unlike MMIO and bottom halves, timers do not do this themselves. */
+    guard->engaged_in_io = true;
+    mana_core_run(&s->core);
+    mana_flush(s);
+    guard->engaged_in_io = was_engaged;
+    object_unref(s);
+}
+
+static uint64_t bar_read(void *opaque, hwaddr offset, unsigned size)
+{
+    ManaState *s = opaque;
+
+    return s->timer ? mana_core_read(&s->core, offset, size) : UINT64_MAX;
+}
+
+static void bar_write(void *opaque, hwaddr offset, uint64_t value,
+                      unsigned size)
+{
+    ManaState *s = opaque;
+
+    /* A CPU may have been waiting for the lock while the device went away. */
+    if (s->timer) {
+        mana_core_write(&s->core, offset, value, size);
+        mana_flush(s);
+    }
+}
+
+static const MemoryRegionOps bar_ops = {
+    .read = bar_read,
+    .write = bar_write,
+    .endianness = DEVICE_LITTLE_ENDIAN,
+    .valid = { .min_access_size = 1, .max_access_size = 8 },
+    .impl = { .min_access_size = 1, .max_access_size = 8 },
+};
+
+static void write_config(PCIDevice *pci, uint32_t address, uint32_t value,
+                         int length)
+{
+    pci_default_write_config(pci, address, value, length);
+    if (pci_is_express(pci)) {
+        pcie_cap_flr_write_config(pci, address, value, length);
+    }
+}
+
+static void warn_if_slotless(PCIDevice *pci)
+{
+    if (pci_bus_is_root(pci_get_bus(pci)) &&
+        pci_bus_is_express(pci_get_bus(pci))) {
+        warn_report_once("mana is on a root bus, where it has no PCI slot and "
+                         "some Linux kernels oops at probe; add '-device "
+                         "pcie-root-port,id=rp,chassis=1' and give mana "
+                         "'bus=rp'");
+    }
+}
+
+static bool init_pci(ManaState *s, Error **errp)
+{
+    static const uint16_t device_ids[MANA_MODES] = {
+        MANA_PCI_DEVICE_VF, MANA_PCI_DEVICE_PF, MANA_PCI_DEVICE_PF2,
+    };
+    unsigned vectors = mana_config_vectors(&s->core.config);
+    PCIDevice *pci = &s->parent_obj;
+
+    pci_config_set_device_id(pci->config, device_ids[s->core.config.mode]);
+    if (pci_pm_init(pci, PM_CAP_OFFSET, errp) < 0) {
+        return false;
+    }
+    pci_set_word(pci->config + PM_CAP_OFFSET + PCI_PM_PMC, PCI_PM_CAP_VER_1_2);
+    pci_set_word(pci->config + PM_CAP_OFFSET + PCI_PM_CTRL,
+                 PCI_PM_CTRL_NO_SOFT_RESET);
+    pci_set_word(pci->wmask + PM_CAP_OFFSET + PCI_PM_CTRL,
+                 PCI_PM_CTRL_STATE_MASK);
+    if (pcie_endpoint_cap_init(pci, PCIE_CAP_OFFSET) < 0) {
+        error_setg(errp, "cannot add the PCI Express capability");
+        return false;
+    }
+    pcie_cap_flr_init(pci);
+    if (msix_init_exclusive_bar(pci, vectors, MSIX_BAR, errp)) {
+        error_append_hint(errp, "The device has no interrupts but MSI-X. On "
+                          "Arm, use a machine with an ITS or a GICv2m.\n");
+        return false;
+    }
+    for (unsigned vector = 0; vector < vectors; vector++) {
+        msix_vector_use(pci, vector);
+    }
+    memory_region_init_io(&s->bar, OBJECT(s), &bar_ops, s, "mana-registers",
+                          MANA_BAR_SIZE);
+    pci_register_bar(pci, REGISTER_BAR, PCI_BASE_ADDRESS_MEM_TYPE_64 |
+                     PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
+    return true;
+}
+
+static void mana_realize(PCIDevice *pci, Error **errp)
+{
+    ERRP_GUARD();
+    ManaState *s = MANA(pci);
+
+    s->core.config.rdma &= mana_rdma_is_built;
+    if (!mana_netdevs_count(s, errp) || !mana_core_init(&s->core, errp)) {
+        return;
+    }
+    if (!init_pci(s, errp)) {
+        mana_core_finalize(&s->core);
+        return;
+    }
+    s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, on_timer, s);
+    mana_netdevs_init(s);
+    if (s->initial_faults) {
+        mana_core_set_faults(&s->core, s->initial_faults);
+        g_clear_pointer(&s->initial_faults, g_free);
+    }
+    warn_if_slotless(pci);
+}
+
+static void mana_exit(PCIDevice *pci)
+{
+    ManaState *s = MANA(pci);
+
+    mana_netdevs_finalize(s);
+    mana_core_finalize(&s->core);
+    g_clear_pointer(&s->timer, timer_free);
+    bitmap_zero(s->pending_vectors, MANA_MAX_VECTORS);
+    mana_sink_finalize(&s->report);
+    msix_uninit_exclusive_bar(pci);
+    pcie_cap_exit(pci);
+}
+
+/* Also a function level reset */
+static void mana_reset_hold(Object *object, ResetType type)
+{
+    ManaState *s = MANA(object);
+
+    bitmap_zero(s->pending_vectors, MANA_MAX_VECTORS);
+    mana_core_reset(&s->core);
+    mana_netdevs_flush(s);
+}
+
+static int mana_post_load(void *opaque, int version)
+{
+    mana_netdevs_loaded(opaque);
+    return 0;
+}
+
+static const VMStateDescription vmstate_mana = {
+    .name = TYPE_MANA,
+    .version_id = 1,
+    .minimum_version_id = 1,
+    .post_load = mana_post_load,
+    .fields = (const VMStateField[]) {
+        /* First, as it is what explains a difference in properties */
+        VMSTATE_STRUCT(core, ManaState, 1, vmstate_mana_core, ManaCore),
+        VMSTATE_PCI_DEVICE(parent_obj, ManaState),
+        VMSTATE_MSIX(parent_obj, ManaState),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static void mana_instance_finalize(Object *object)
+{
+    g_free(MANA(object)->initial_faults);
+}
+
+static void mana_class_init(ObjectClass *class, const void *data)
+{
+    PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);
+    DeviceClass *device = DEVICE_CLASS(class);
+
+    pci->realize = mana_realize;
+    pci->exit = mana_exit;
+    pci->config_write = write_config;
+    pci->vendor_id = MANA_PCI_VENDOR;
+    pci->device_id = MANA_PCI_DEVICE_VF;
+    pci->subsystem_vendor_id = MANA_PCI_VENDOR;
+    pci->subsystem_id = MANA_PCI_DEVICE_PF;
+    pci->class_id = PCI_CLASS_NETWORK_ETHERNET;
+    RESETTABLE_CLASS(class)->phases.hold = mana_reset_hold;
+    device->desc = "Microsoft Azure Network Adapter";
+    device->vmsd = &vmstate_mana;
+    set_bit(DEVICE_CATEGORY_NETWORK, device->categories);
+    mana_add_properties(class);
+}
+
+static const TypeInfo mana_types[] = {
+    {
+        .name = TYPE_MANA,
+        .parent = TYPE_PCI_DEVICE,
+        .instance_size = sizeof(ManaState),
+        .instance_finalize = mana_instance_finalize,
+        .class_init = mana_class_init,
+        .interfaces = (const InterfaceInfo[]) {
+            { INTERFACE_PCIE_DEVICE },
+            { }
+        },
+    },
+};
+
+DEFINE_TYPES(mana_types)

@@ -1,0 +1,180 @@
+/*
+ * MANA: properties, and what happens at a violation
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/core/qdev-properties.h"
+#include "hw/core/qdev-properties-system.h"
+#include "hw/core/qdev-prop-internal.h"
+#include "qapi/visitor.h"
+#include "qemu/error-report.h"
+#include "system/runstate.h"
+#include "system/runstate-action.h"
+#include "device.h"
+#include "fault_plan.h"
+#include "state.h"
+
+#define EXIT_VIOLATION 3
+
+void mana_host_report(ManaCore *core, const char *json)
+{
+    mana_sink_write(&mana_from_core(core)->report, json);
+}
+
+void mana_host_violation(ManaCore *core, const char *rule, const char *message)
+{
+    ManaState *s = mana_from_core(core);
+    const char *id = DEVICE(s)->id;
+
+    if (s->on_violation != MANA_ON_VIOLATION_LOG) {
+        warn_report("%s: %s: %s", id ?: TYPE_MANA, rule, message);
+    }
+    if (s->on_violation == MANA_ON_VIOLATION_PAUSE) {
+        qemu_system_vmstop_request_prepare();
+        qemu_system_vmstop_request(RUN_STATE_PAUSED);
+    } else if (s->on_violation == MANA_ON_VIOLATION_EXIT) {
+        /* With -no-shutdown, a guest's request would only pause. */
+        shutdown_action = SHUTDOWN_ACTION_POWEROFF;
+        qemu_system_shutdown_request_with_code(SHUTDOWN_CAUSE_HOST_ERROR,
+                                               EXIT_VIOLATION);
+    }
+}
+
+static void get_state(Object *object, Visitor *v, const char *name,
+                      void *opaque, Error **errp)
+{
+    ManaState *s = MANA(object);
+    QDict *state = DEVICE(s)->realized ? mana_state(&s->core) : qdict_new();
+    QObject *value = QOBJECT(state);
+
+    mana_state_put(state, "report-lines-lost", s->report.lost);
+    visit_type_any(v, name, &value, errp);
+    qobject_unref(state);
+}
+
+static void get_faults(Object *object, Visitor *v, const char *name,
+                       void *opaque, Error **errp)
+{
+    ManaState *s = MANA(object);
+    QObject *value = QOBJECT(s->core.half_loaded ? qlist_new() :
+                             mana_fault_plan_format(s->initial_faults ?:
+                                                    &s->core.plan));
+
+    visit_type_any(v, name, &value, errp);
+    qobject_unref(value);
+}
+
+static void set_faults(Object *object, Visitor *v, const char *name,
+                       void *opaque, Error **errp)
+{
+    g_autofree ManaFaultPlan *plan = g_new0(ManaFaultPlan, 1);
+    ManaState *s = MANA(object);
+    QObject *value;
+    bool parsed;
+
+    if (!visit_type_any(v, name, &value, errp)) {
+        return;
+    }
+    parsed = mana_fault_plan_parse(value, plan, errp);
+    qobject_unref(value);
+    if (parsed && DEVICE(s)->realized) {
+        mana_core_set_faults(&s->core, plan);
+    } else if (parsed) {
+        g_free(s->initial_faults);
+        s->initial_faults = g_steal_pointer(&plan);
+    }
+}
+
+static const QEnumLookup mode_lookup = {
+    .array = mana_mode_names,
+    .size = MANA_MODES,
+};
+
+static const QEnumLookup on_violation_lookup = {
+    .array = (const char *const[]) { "warn", "log", "pause", "exit" },
+    .size = MANA_ON_VIOLATION_EXIT + 1,
+};
+
+#define ENUM_INFO(name, lookup) {                               \
+    .type = name,                                               \
+    .enum_table = &(lookup),                                    \
+    .get = qdev_propinfo_get_enum,                              \
+    .set = qdev_propinfo_set_enum,                              \
+    .set_default_value = qdev_propinfo_set_default_value_enum,  \
+}
+
+static const PropertyInfo mode_info = ENUM_INFO("ManaMode", mode_lookup);
+static const PropertyInfo on_violation_info =
+    ENUM_INFO("ManaOnViolation", on_violation_lookup);
+
+#define NETDEV(n) \
+    DEFINE_PROP_NETDEV("netdev" #n, ManaState, netdevs[n].conf.peers)
+#define NUMBER(name, field, value) \
+    DEFINE_PROP_UINT32(name, ManaState, core.config.field, value)
+#define SWITCH(name, field, value) \
+    DEFINE_PROP_BOOL(name, ManaState, core.config.field, value)
+
+static const Property properties[] = {
+    DEFINE_NIC_PROPERTIES(ManaState, netdevs[0].conf),
+    NETDEV(1), NETDEV(2), NETDEV(3), NETDEV(4), NETDEV(5), NETDEV(6), NETDEV(7),
+    DEFINE_PROP_SIGNED("mode", ManaState, core.config.mode, MANA_MODE_VF,
+                       mode_info, int),
+    NUMBER("queues", queues, MANA_DEFAULT_QUEUES),
+    NUMBER("max-frame", max_frame, MANA_DEFAULT_MAX_FRAME),
+    NUMBER("link-mbps", link_mbps, MANA_DEFAULT_LINK_MBPS),
+    NUMBER("hwc-timeout-ms", hwc_timeout_ms, MANA_DEFAULT_HWC_TIMEOUT_MS),
+    NUMBER("clock-mhz", clock_mhz, MANA_DEFAULT_CLOCK_MHZ),
+    SWITCH("rdma", rdma, true),
+    SWITCH("large-pages", large_pages, true),
+    SWITCH("moderation", moderation, false),
+    SWITCH("strict-lso", strict_lso, false),
+    SWITCH("device-list-holes", device_list_holes, false),
+    DEFINE_PROP_BOOL("backend-offloads", ManaState, backend_offloads, true),
+    DEFINE_PROP_CHR("report", ManaState, report.chr),
+    DEFINE_PROP_SIGNED("on-violation", ManaState, on_violation,
+                       MANA_ON_VIOLATION_WARN, on_violation_info, int),
+};
+
+static const char *const descriptions[][2] = {
+    { "netdev", "Backend of the first port" },
+    { "mac", "MAC address of the first port; the others count up from it" },
+    { "mode", "vf, pf or pf2: PCI device 0x00ba, 0x00b9 or 0x00c1" },
+    { "queues", "Queue pairs offered for each port, 1 to 64" },
+    { "max-frame", "Longest frame in bytes, with its Ethernet header" },
+    { "link-mbps", "Speed of each port in Mbit/s" },
+    { "hwc-timeout-ms", "Command timeout that drivers are told to use" },
+    { "clock-mhz", "Rate of the device's clock" },
+    { "rdma", "on/off: the RoCE engine" },
+    { "large-pages", "on/off: offer the 4M, 1G and 2G page types" },
+    { "moderation", "on/off: offer adaptive interrupt moderation" },
+    { "strict-lso", "on/off: disable an SQ whose first SGE of a segmented send "
+                    "is not the headers alone" },
+    { "device-list-holes", "on/off: leave empty slots in the device list" },
+    { "backend-offloads", "on/off: leave checksums and segmentation to a "
+                          "backend that has a vnet header" },
+    { "report", "ID of a chardev for the report, one JSON object a line" },
+    { "on-violation", "warn, log, pause or exit: what to do at an error" },
+    { "faults", "List of faults to inject; writable while the VM runs" },
+    { "state", "Every object and counter (read-only)" },
+};
+
+void mana_add_properties(ObjectClass *class)
+{
+    device_class_set_props(DEVICE_CLASS(class), properties);
+    object_class_property_add(class, "faults", "any", get_faults, set_faults,
+                              NULL, NULL);
+    object_class_property_add(class, "state", "any", get_state, NULL, NULL,
+                              NULL);
+    for (unsigned i = 0; i < ARRAY_SIZE(descriptions); i++) {
+        object_class_property_set_description(class, descriptions[i][0],
+                                              descriptions[i][1]);
+    }
+    for (unsigned i = 1; i < MANA_MAX_PORTS; i++) {
+        g_autofree char *name = g_strdup_printf("netdev%u", i);
+
+        object_class_property_set_description(class, name,
+                                              "Backend of one more port");
+    }
+}

@@ -1,0 +1,214 @@
+/*
+ * MANA: RoCE frames on their way to and from the queue pairs
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "net/eth.h"
+#include "core.h"
+#include "qp.h"
+#include "rnic.h"
+#include "trace.h"
+
+/* Small enough to stay in the host's cache */
+#define LOOPBACK_BYTES  (128 * KiB)
+/* How long a reordered frame waits for another to overtake it */
+#define REORDER_NS      100000
+/* In place of a port's index */
+#define LOOPBACK        MANA_MAX_PORTS
+
+static bool is_ours(const ManaAdapter *adapter, const ManaPath *path)
+{
+    return mana_adapter_has_mac(adapter, path->destination_mac) &&
+           mana_adapter_has_ip(adapter, &path->destination);
+}
+
+/* No command names a QP's port; only its source MAC does. */
+static unsigned route(const ManaCore *core, const ManaAdapter *adapter,
+                      const ManaPath *path)
+{
+    if (is_ours(adapter, path)) {
+        return LOOPBACK;
+    }
+    for (unsigned i = 1; i < core->config.ports; i++) {
+        if (!memcmp(core->ports[i].mac, path->source_mac, ETH_ALEN)) {
+            return i;
+        }
+    }
+    return 0;
+}
+
+uint8_t *mana_wire_payload(ManaCore *core)
+{
+    return core->tx_buffer + MANA_ROCE_HEADROOM;
+}
+
+bool mana_wire_is_ready(ManaCore *core, ManaQp *qp, ManaEvent *retry)
+{
+    unsigned port = route(core, qp->adapter, &qp->attributes.path);
+
+    if (port != LOOPBACK && core->ports[port].tx_paused) {
+        qp->is_blocked = qp->adapter->has_blocked_qps = true;
+        return false;
+    }
+    if (core->scheduler.budget <= 0 ||
+        (port == LOOPBACK && qp->adapter->loopback.bytes >= LOOPBACK_BYTES)) {
+        mana_event_soon(core, retry);
+        return false;
+    }
+    return true;
+}
+
+void mana_rdma_resume_tx(ManaCore *core)
+{
+    ManaAdapter *adapter = mana_adapter(core);
+
+    if (!adapter || !adapter->has_blocked_qps) {
+        return;
+    }
+    adapter->has_blocked_qps = false;
+    MANA_FOREACH(ManaQp, qp, core, MANA_QP) {
+        if (qp->is_blocked) {
+            qp->is_blocked = false;
+            mana_event_soon(core, &qp->responder.respond);
+            mana_event_soon(core, &qp->sq->work);
+        }
+    }
+}
+
+/* Datagrams never wait, so they are what is lost when there is no room. */
+static void emit(ManaCore *core, ManaAdapter *adapter, uint64_t port,
+                 const uint8_t *frame, size_t length)
+{
+    if (port < core->config.ports) {
+        mana_port_send(core, &core->ports[port], NULL, frame, length);
+    } else if (adapter->loopback.bytes < 4 * LOOPBACK_BYTES) {
+        mana_fifo_push(&adapter->loopback, frame, length);
+        mana_event_soon(core, &adapter->deliver);
+    }
+}
+
+void mana_wire_release_held(ManaCore *core, ManaEvent *event)
+{
+    ManaAdapter *adapter = container_of(event, ManaAdapter, release);
+    const ManaItem *item = mana_fifo_peek(&adapter->held);
+
+    if (item) {
+        mana_event_cancel(core, event);
+        emit(core, adapter, item->tag, item->data, item->length);
+        mana_fifo_pop(&adapter->held);
+    }
+}
+
+void mana_wire_send(ManaCore *core, ManaQp *qp, const ManaPath *path,
+                    ManaRocePacket *packet)
+{
+    const ManaFault *fault =
+        mana_fault_hit(core, MANA_POINT_ROCE_FRAME, mana_qpn(qp));
+    ManaAdapter *adapter = qp->adapter;
+    unsigned port = route(core, adapter, path);
+    uint8_t *frame;
+    size_t length;
+
+    packet->service = mana_qp_service(qp);
+    packet->payload = mana_wire_payload(core);
+    trace_mana_roce_send(packet->qpn, packet->flags, packet->psn,
+                         packet->length);
+    frame = mana_roce_build(path, packet, &length);
+    if (port != LOOPBACK) {
+        mana_roce_seal(frame, length);
+    }
+    core->rdma_stats[MANA_RDMA_TX_PACKETS]++;
+    core->rdma_stats[MANA_RDMA_TX_BYTES] += length;
+    mana_scheduler_spend(core, length);
+
+    if (mana_fault_does(fault, MANA_ACTION_DROP)) {
+        return;
+    }
+    if (mana_fault_does(fault, MANA_ACTION_REORDER) &&
+        !mana_fifo_peek(&adapter->held)) {
+        mana_fifo_push(&adapter->held, frame, length)->tag = port;
+        mana_event_after(core, &adapter->release, REORDER_NS);
+        return;
+    }
+    emit(core, adapter, port, frame, length);
+    if (mana_fault_does(fault, MANA_ACTION_DUPLICATE)) {
+        emit(core, adapter, port, frame, length);
+    }
+    mana_wire_release_held(core, &adapter->release);
+}
+
+static bool accepts(const ManaQp *qp, const ManaPath *path,
+                    const ManaRocePacket *packet)
+{
+    const ManaPath *ours = &qp->attributes.path;
+
+    return (qp->state == MANA_QP_RTR || qp->state == MANA_QP_RTS) &&
+           packet->service == mana_qp_service(qp) &&
+           (mana_qp_is_datagram(qp) ||
+            (mana_ip_equal(&path->source, &ours->destination) &&
+             mana_ip_equal(&path->destination, &ours->source)));
+}
+
+static void dispatch(ManaCore *core, const ManaPath *path, uint8_t *frame,
+                     size_t length, bool is_from_wire)
+{
+    ManaRocePacket packet;
+    ManaQp *qp;
+
+    /* After a reset request, the driver may have freed every buffer. */
+    if (core->channel.state != MANA_CHANNEL_UP ||
+        !mana_roce_parse(frame, length, is_from_wire, &packet)) {
+        return;
+    }
+    trace_mana_roce_receive(packet.qpn, packet.flags, packet.psn,
+                            packet.length);
+    core->rdma_stats[MANA_RDMA_RX_PACKETS]++;
+    core->rdma_stats[MANA_RDMA_RX_BYTES] += length;
+    qp = mana_qp_find(core, packet.qpn);
+    if (!qp || !accepts(qp, path, &packet)) {
+        return;
+    }
+    if (mana_qp_is_datagram(qp)) {
+        mana_datagram_receive(core, qp, frame, &packet);
+    } else if (!(packet.flags & (MANA_ROCE_ACK | MANA_ROCE_READ_RESPONSE))) {
+        mana_responder_receive(core, qp, &packet);
+    } else if (qp->type == MANA_QP_RC && qp->state == MANA_QP_RTS) {
+        mana_requester_receive(core, qp, &packet);
+    }
+}
+
+bool mana_rdma_receive(ManaCore *core, ManaPort *port, uint8_t *frame,
+                       size_t length)
+{
+    const ManaAdapter *adapter;
+    ManaPath path;
+
+    if (!mana_roce_recognise(frame, length, &path) ||
+        memcmp(path.destination_mac, port->mac, ETH_ALEN)) {
+        return false;
+    }
+    adapter = mana_adapter(core);
+    if (!adapter || !is_ours(adapter, &path)) {
+        return false;
+    }
+    dispatch(core, &path, frame, length, true);
+    return true;
+}
+
+void mana_wire_deliver_loopback(ManaCore *core, ManaEvent *event)
+{
+    ManaAdapter *adapter = container_of(event, ManaAdapter, deliver);
+    ManaItem *item;
+    ManaPath path;
+
+    while ((item = mana_fifo_peek(&adapter->loopback))) {
+        if (item->length >= ETH_HLEN &&
+            mana_roce_recognise(item->data, item->length, &path)) {
+            dispatch(core, &path, item->data, item->length, false);
+        }
+        mana_scheduler_spend(core, item->length);
+        mana_fifo_pop(&adapter->loopback);
+    }
+}
