@@ -9,8 +9,11 @@ from ..vm.runner import Vm
 _ALARMING = re.compile(
     r"WARNING|BUG|Oops|Call [Tt]race|(?i:mana|gdma|hwc|infiniband|ib_core)|\beth\d"
 )
-# Loading a module that was built apart from its kernel is no fault of the driver's.
-_EXPECTED = re.compile(r"loading out-of-tree module taints kernel")
+_EXPECTED = re.compile(
+    r"loading out-of-tree module taints kernel"
+    # The RDMA core says this of 6.12's driver, which never asks the device for the link's speed.
+    r"|speed is unknown, defaulting to"
+)
 _KERN_WARNING = 4
 
 
