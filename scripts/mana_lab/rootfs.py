@@ -81,11 +81,11 @@ def programs(arch: Arch) -> Path:
     return cache.entry(f"programs-{arch.debian}", recipe, build)
 
 
-def write_initramfs(kernel: Kernel, target: Path) -> None:
+def write_initramfs(kernel: Kernel, target: Path, trees: Iterable[Path] = ()) -> None:
     """Linux unpacks one archive after another, and a later file replaces an earlier one."""
     with target.open("wb") as output:
         _append_archive(sysroot(kernel.arch), output, _LEFT_OUT)
-        for tree in (programs(kernel.arch), *kernel.module_trees):
+        for tree in (programs(kernel.arch), *kernel.module_trees, *trees):
             _append_archive(tree, output)
 
 

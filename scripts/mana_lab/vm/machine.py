@@ -45,6 +45,7 @@ class Machine:
     adapters: Sequence[Adapter] = (Adapter(),)
     cpus: int = 2
     memory_mib: int = 1024
+    trees: Sequence[Path] = ()  # more files for the guest, each laid over the ones before
     kernel_args: Sequence[str] = ()
     qemu_args: Sequence[str] = ()  # these come before the adapters, as an IOMMU has to
     launcher: Sequence[str] = ()  # a command to start QEMU through, such as "ip netns exec NAME"

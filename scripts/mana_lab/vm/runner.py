@@ -102,7 +102,7 @@ def boot(machine: Machine, name: str) -> Iterator[Vm]:
         files.directory.mkdir()
         files.console.touch()
         stack.callback(files.initramfs.unlink, missing_ok=True)
-        rootfs.write_initramfs(machine.kernel, files.initramfs)
+        rootfs.write_initramfs(machine.kernel, files.initramfs, machine.trees)
 
         (our_qmp, their_qmp), (our_agent, their_agent) = socket.socketpair(), socket.socketpair()
         qmp = stack.enter_context(contextlib.closing(Qmp(our_qmp)))
