@@ -62,7 +62,8 @@ class BuiltKernel:
     def objects(self) -> Path:
         """The finished build directory, against which a driver can be built."""
         name = f"linux-{self.series}-arm64-{self.page_kib}k-built"
-        recipe: cache.Recipe = [*self._options(), _KCONFIG_ADDITION, self.source().parent / ".versions"]
+        version = self.source().parent / ".versions"
+        recipe: cache.Recipe = [*self._options(), _KCONFIG_ADDITION, version]
         return cache.entry(name, recipe, self._build, resumable=True)
 
     def make(self, objects: Path, *arguments: str) -> None:
