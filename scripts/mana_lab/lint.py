@@ -17,7 +17,7 @@ from .paths import CHECKOUT, GUEST_FILES, QEMU_BUILD, QEMU_SOURCE
 DEVICE = CHECKOUT / "hw/net/mana"
 
 # The rest of the device runs on a fake host in unit tests, so it must not reach for these.
-GLUE_FILES = ("pci.c", "netdev.c", "qom.c", "device.h")
+GLUE_FILES = ("pci.c", "netdev.c", "qom.c", "sink.c", "device.h")
 _GLUE_HEADER = re.compile(
     r'\s*#\s*include\s*["<](hw/pci/.*|net/net\.h|qemu/timer\.h|hw/core/qdev.*\.h|chardev/.*'
     r'|(?:hw/net/mana/)?device\.h)[">]'

@@ -13,16 +13,6 @@
 /* For each rule, in each second of guest time */
 #define LINES_PER_SECOND 20
 
-#define IS_ERROR    true
-#define IS_WARNING  false
-
-const ManaRuleInfo mana_rules[MANA_RULES] = {
-#define RULE(constant, id, severity, invariant) \
-    [MANA_RULE_##constant] = { id, invariant, IS_##severity },
-#include "rules.c.inc"
-#undef RULE
-};
-
 static void finish_line(ManaCore *core, JSONWriter *line, const char *message,
                         const ManaField *fields)
 {

@@ -10,17 +10,57 @@
 #include "migration/vmstate.h"
 #include "host.h"
 
+/* Counters migrate in this order, so a new rule goes at the end. */
 typedef enum ManaRule {
-#define RULE(constant, id, severity, invariant) MANA_RULE_##constant,
-#include "rules.c.inc"
-#undef RULE
+    MANA_RULE_REGION_PAGE_TYPE,
+    MANA_RULE_REGION_EXTENT,
+    MANA_RULE_REGION_PAGE_COUNT,
+    MANA_RULE_REGION_PAGE_ALIGNMENT,
+    MANA_RULE_REGION_PAGE_LIST,
+    MANA_RULE_MR_ADDRESS_OFFSET,
+    MANA_RULE_QUEUE_REGION_OFFSET,
+    MANA_RULE_QUEUE_RING_SIZE,
+    MANA_RULE_REGION_INCOMPLETE,
+    MANA_RULE_REGION_REUSED,
+    MANA_RULE_DOORBELL_PAGE_OWNER,
+    MANA_RULE_DOORBELL_TARGET,
+    MANA_RULE_DOORBELL_INDEX,
+    MANA_RULE_DOORBELL_ORDER,
+    MANA_RULE_CQ_DOORBELL_OVERDUE,
+    MANA_RULE_CQ_ARM_AHEAD,
+    MANA_RULE_CQ_OVERRUN,
+    MANA_RULE_OBJECT_UNKNOWN,
+    MANA_RULE_OBJECT_IN_USE,
+    MANA_RULE_OBJECT_LEAKED,
+    MANA_RULE_OBJECT_LIMIT,
+    MANA_RULE_DMA_FAULT,
+    MANA_RULE_KEY_UNKNOWN,
+    MANA_RULE_KEY_DOMAIN,
+    MANA_RULE_KEY_RIGHTS,
+    MANA_RULE_KEY_RANGE,
+    MANA_RULE_REMOTE_ACCESS,
+    MANA_RULE_SMC_REQUEST,
+    MANA_RULE_HWC_RING_ADDRESS,
+    MANA_RULE_HWC_NO_BUFFER,
+    MANA_RULE_COMMAND_UNKNOWN,
+    MANA_RULE_COMMAND_SIZE,
+    MANA_RULE_COMMAND_FIELD,
+    MANA_RULE_COMMAND_ORDER,
+    MANA_RULE_WQE_SHAPE,
+    MANA_RULE_TX_OOB,
+    MANA_RULE_TX_LENGTH,
+    MANA_RULE_LSO_HEADER_LAYOUT,
+    MANA_RULE_STEERING_DEAD_QUEUE,
+    MANA_RULE_FENCE_CQ_FULL,
+    MANA_RULE_QP_TRANSITION,
+    MANA_RULE_RDMA_WQE,
     MANA_RULES
 } ManaRule;
 
 typedef struct ManaRuleInfo {
     const char *id;
-    const char *invariant;
     bool is_error;
+    const char *invariant;
 } ManaRuleInfo;
 
 /* Counters migrate, so there is room for rules yet to come. */

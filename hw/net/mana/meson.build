@@ -27,6 +27,7 @@ mana_core_files = files(
   'port.c',
   'region.c',
   'ring.c',
+  'rules.c',
   'service.c',
   'state.c',
   'wq.c',

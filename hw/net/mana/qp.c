@@ -259,10 +259,10 @@ ManaRdmaError mana_qp_local_error(ManaAccessResult result,
 {
     static const ManaRdmaError errors[][2] = {
         [MANA_ACCESS_BAD_KEY] = { MANA_ERROR_SEND_KEY, MANA_ERROR_RECEIVE_KEY },
-        [MANA_ACCESS_NO_RIGHTS] =
-            { MANA_ERROR_SEND_RIGHTS, MANA_ERROR_RECEIVE_RIGHTS },
-        [MANA_ACCESS_OUT_OF_RANGE] =
-            { MANA_ERROR_SEND_RANGE, MANA_ERROR_RECEIVE_RANGE },
+        [MANA_ACCESS_NO_RIGHTS] = { MANA_ERROR_SEND_RIGHTS,
+                                    MANA_ERROR_RECEIVE_RIGHTS },
+        [MANA_ACCESS_OUT_OF_RANGE] = { MANA_ERROR_SEND_RANGE,
+                                       MANA_ERROR_RECEIVE_RANGE },
     };
 
     return errors[result][direction == MANA_WRITE];
@@ -292,11 +292,6 @@ bool mana_rdma_restore_qp(ManaCore *core, ManaObject *object)
            attributes->mtu <= MANA_ROCE_MTU_MAX && attributes->timeout < 32 &&
            link_qp(core, qp);
 }
-
-#define VMSTATE_MANA_SGE(field, state)      \
-    VMSTATE_UINT64(field.address, state),   \
-    VMSTATE_UINT32(field.key, state),       \
-    VMSTATE_UINT32(field.length, state)
 
 static const VMStateDescription vmstate_mana_qp_attributes = {
     .name = "mana/qp-attributes",
@@ -351,7 +346,9 @@ static const VMStateDescription vmstate_mana_read_job = {
     .name = "mana/read-job",
     .version_id = 1,
     .fields = (const VMStateField[]) {
-        VMSTATE_MANA_SGE(rest, ManaReadJob),
+        VMSTATE_UINT64(rest.address, ManaReadJob),
+        VMSTATE_UINT32(rest.key, ManaReadJob),
+        VMSTATE_UINT32(rest.length, ManaReadJob),
         VMSTATE_UINT32(psn, ManaReadJob),
         VMSTATE_BOOL(has_begun, ManaReadJob),
         VMSTATE_END_OF_LIST()
@@ -373,7 +370,9 @@ static const VMStateDescription vmstate_mana_responder = {
         VMSTATE_UINT32(msn, ManaResponder),
         VMSTATE_UINT32(operation, ManaResponder),
         VMSTATE_UINT32(received, ManaResponder),
-        VMSTATE_MANA_SGE(target, ManaResponder),
+        VMSTATE_UINT64(target.address, ManaResponder),
+        VMSTATE_UINT32(target.key, ManaResponder),
+        VMSTATE_UINT32(target.length, ManaResponder),
         VMSTATE_BOOL(is_waiting, ManaResponder),
         VMSTATE_UINT8(syndrome, ManaResponder),
         VMSTATE_UINT32(fatal_error, ManaResponder),
