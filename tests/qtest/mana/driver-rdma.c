@@ -1,0 +1,264 @@
+/*
+ * MANA tests: the RDMA part of the test driver
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "driver.h"
+
+#define PSN_MASK 0xffffff
+
+Endpoint rdma_start(Driver *d, bool is_ipv6, bool error_cqes)
+{
+    const ManaCreateAdapterReq request = {
+        .eq_id = LE32(d->eq.id),
+        .flags = LE64(error_cqes ? MANA_ADAPTER_FLAG_ERROR_CQES : 0),
+    };
+    ManaConfigMacReq mac = { .operation = LE32(MANA_ADDRESS_ADD) };
+    ManaConfigIpReq ip = {
+        .operation = LE32(MANA_ADDRESS_ADD),
+        .family = LE32(is_ipv6 ? MANA_ADDRESS_IPV6 : MANA_ADDRESS_IPV4),
+    };
+    Endpoint self = {
+        .ip = { is_ipv6 ? 0xfd : 0, [10] = 0xff, 0xff, 192, 0, 2 },
+        .is_ipv6 = is_ipv6,
+    };
+    ManaVportConfigResp port;
+    ManaHandleBody adapter;
+
+    OK(ASK(d, ETHERNET, QUERY_VPORT_CONFIG, 1, WORD(0), &port));
+    memcpy(self.mac, port.mac, sizeof(self.mac));
+    self.ip[15] = self.mac[4];
+
+    OK(ASK(d, RDMA, CREATE_ADAPTER, 2, &request, &adapter));
+    d->adapter = le64_to_cpu(adapter.handle);
+    mac.adapter = ip.adapter = adapter.handle;
+    mana_copy_reversed(mac.mac, self.mac, sizeof(self.mac));
+    mana_copy_reversed(ip.address, self.ip, sizeof(self.ip));
+    OK(TELL(d, RDMA, CONFIG_MAC_ADDR, &mac));
+    OK(TELL(d, RDMA, CONFIG_IP_ADDR, &ip));
+    return self;
+}
+
+void rdma_cq(Driver *d, Cq *cq, uint32_t page)
+{
+    ManaCreateCqResp response;
+    ManaCreateCqReq request;
+
+    queue_init(d, &cq->queue, 8 * KiB, 0, page);
+    request = (ManaCreateCqReq) {
+        LE64(d->adapter), LE64(cq->queue.region), LE32(d->eq.id), LE32(page)
+    };
+    OK(ASK(d, RDMA, CREATE_CQ, 1, &request, &response));
+    cq->handle = le64_to_cpu(response.handle);
+    cq->queue.id = le32_to_cpu(response.id);
+}
+
+void qp_create(Driver *d, Qp *qp, uint32_t kind, const Pd *pd, uint32_t page)
+{
+    union {
+        ManaCreateRcQpReq rc;
+        ManaCreateUcQpReq uc;
+        ManaCreateUdQpReq ud;
+    } request = { 0 };
+    ManaCreateQpResp response;
+    Queue spare;
+
+    *qp = (Qp) { .mtu = 1024, .psn = PSN_MASK - g_test_rand_int_range(0, 20) };
+    rdma_cq(d, &qp->send_cq, page);
+    rdma_cq(d, &qp->receive_cq, page);
+    queue_init(d, &qp->sq, 8 * KiB, kind == QP_RC ? MANA_ROLLBACK_SIZE : 0,
+               page);
+    queue_init(d, &qp->rq, 8 * KiB, 0, page);
+    request.rc.common = (ManaCreateQpReq) {
+        LE64(d->adapter), LE64(pd->handle), LE64(qp->send_cq.handle),
+        LE64(qp->receive_cq.handle),
+    };
+    request.rc.regions[0] = LE64(qp->sq.region);
+    if (kind == QP_RC) {
+        queue_init(d, &spare, 4 * KiB, 0, page);
+        queue_init(d, &qp->read_rq, 4 * KiB, 0, page);
+        request.rc.regions[1] = LE64(spare.region);
+        request.rc.regions[3] = LE64(qp->read_rq.region);
+        request.rc.regions[4] = LE64(qp->rq.region);
+        request.rc.doorbell_page = LE32(page);
+    } else if (kind == QP_UC) {
+        queue_init(d, &spare, 4 * KiB, 0, page);
+        request.uc.regions[1] = LE64(qp->rq.region);
+        request.uc.regions[2] = LE64(spare.region);
+        request.uc.doorbell_page = LE32(page);
+    } else {
+        request.ud.regions[1] = LE64(qp->rq.region);
+        request.ud.type = LE32(MANA_UD_TYPE_GSI);
+        request.ud.doorbell_page = LE32(page);
+    }
+    OK(driver_command(d, MANA_FUNCTION_RDMA, kind, 1, &request, sizeof(request),
+                      &response, sizeof(response)));
+    qp->handle = le64_to_cpu(response.handle);
+    qp->sq.id = le32_to_cpu(response.ids[0]);
+    qp->rq.id = le32_to_cpu(response.ids[kind == QP_RC ? 4 : 1]);
+    qp->read_rq.id = le32_to_cpu(response.ids[3]);
+}
+
+uint32_t qp_modify(Driver *d, const Qp *qp, uint32_t state, uint64_t mask,
+                   ManaSetQpStateReq request)
+{
+    request.adapter = LE64(d->adapter);
+    request.qp = LE64(qp->handle);
+    request.state = LE32(state);
+    request.mask = LE64(mask | MANA_QP_ATTR_STATE);
+    return driver_command(d, MANA_FUNCTION_RDMA, MANA_CMD_SET_QP_STATE, 3,
+                          &request, sizeof(request), NULL, 0);
+}
+
+void qp_connect(Driver *d, const Qp *qp, const Endpoint *local, const Qp *peer,
+                const Endpoint *remote, uint32_t rnr_retries)
+{
+    uint8_t family = local->is_ipv6 ? MANA_ADDRESS_IPV6 : MANA_ADDRESS_IPV4;
+    ManaSetQpStateReq request = {
+        .mtu = LE32(g_bit_nth_lsf(qp->mtu, -1) - 7),
+        .rq_psn = LE32(peer->psn),
+        .sq_psn = LE32(qp->psn),
+        .peer_qpn = LE32(peer->rq.id),
+        .retries = LE32(7),
+        .rnr_retries = LE32(rnr_retries),
+        .rnr_timer = LE32(12),
+        .path = {
+            .source_family = family,
+            .destination_family = family,
+            .hop_limit = 64,
+            .source_port = LE16(0xc123),
+        },
+        .access = LE32(MANA_QP_ACCESS_REMOTE_READ |
+                       MANA_QP_ACCESS_REMOTE_WRITE),
+        .timeout = 10,
+        .outbound_reads = 4,
+    };
+
+    mana_copy_reversed(request.path.source, local->ip, 16);
+    mana_copy_reversed(request.path.destination, remote->ip, 16);
+    mana_copy_reversed(request.path.source_mac, local->mac, 6);
+    mana_copy_reversed(request.path.destination_mac, remote->mac, 6);
+    OK(qp_modify(d, qp, MANA_QP_INIT, MANA_QP_ATTR_ACCESS, request));
+    OK(qp_modify(d, qp, MANA_QP_RTR, MANA_QP_ATTR_PATH | MANA_QP_ATTR_MTU |
+                 MANA_QP_ATTR_PEER_QPN | MANA_QP_ATTR_RQ_PSN |
+                 MANA_QP_ATTR_RNR_TIMER, request));
+    OK(qp_modify(d, qp, MANA_QP_RTS, MANA_QP_ATTR_SQ_PSN |
+                 MANA_QP_ATTR_TIMEOUT | MANA_QP_ATTR_RETRIES |
+                 MANA_QP_ATTR_RNR_RETRIES | MANA_QP_ATTR_OUTBOUND_READS,
+                 request));
+}
+
+void qp_post(Driver *d, Qp *qp, const Work *work)
+{
+    static const Sge dummy = { 1, 0, 0 };
+    bool is_read = work->type == MANA_WQE_READ;
+    ManaSendOob oob = {
+        .control = LE32(work->type | work->control | qp->psn << 8),
+        .address_high = LE32(work->remote.address >> 32),
+        .address_low = LE32(work->remote.address),
+        .rkey = LE32(work->remote.key),
+        .write_immediate = LE32(work->immediate),
+    };
+    uint8_t raw[32] = { 0 };
+    uint32_t length = 0;
+
+    for (unsigned i = 0; i < work->count; i++) {
+        length += work->sges[i].length;
+    }
+    oob.length = LE32(length);
+    if (work->type == MANA_WQE_SEND_IMM) {
+        oob.send_immediate = LE32(work->immediate);
+    }
+    if (is_read) {
+        queue_post_receive(d, &qp->read_rq, work->sges, work->count);
+    }
+    memcpy(raw, &oob, sizeof(oob));
+    queue_put(d, &qp->sq, 0, raw, work->type == MANA_WQE_WRITE_IMM ? 32 : 24,
+              is_read || !work->count ? &dummy : work->sges,
+              is_read ? 1 : MAX(work->count, 1));
+    queue_ring(d, &qp->sq, MANA_DOORBELL_SQ);
+    qp->psn = (qp->psn + MAX(DIV_ROUND_UP(length, qp->mtu), 1)) & PSN_MASK;
+}
+
+void qp_arm(Driver *d, const Qp *qp, uint32_t psn)
+{
+    driver_ring(d, qp->sq.page, MANA_DOORBELL_PSN_ARM,
+                (uint64_t)(psn & PSN_MASK) << 32 | 1 << 24 | qp->read_rq.id);
+}
+
+uint32_t qp_finish(Driver *d, Qp *qp)
+{
+    Entry entry;
+
+    qp_arm(d, qp, qp->psn - 1);
+    for (int i = 0; !queue_poll_cq(d, &qp->send_cq.queue, &entry); i++) {
+        g_assert_cmpint(i, <, 20000);
+        bus_wait(d->bus, MS);
+    }
+    if (entry.bytes[0] == MANA_CQE_ERROR) {
+        return FIELD_EX32(le32_to_cpu(entry.word), MANA_RDMA_CQE, ERROR);
+    }
+    g_assert_cmpuint(entry.bytes[0], ==, MANA_CQE_PSN_REPORT);
+    g_assert_cmphex(entry.trailer & 0x1ffffff, ==, qp->read_rq.id);
+    g_assert_cmphex(le32_to_cpu(entry.rdma.psn), ==, (qp->psn - 1) & PSN_MASK);
+    return 0;
+}
+
+#define WINDOW  6000
+#define GUARD   16
+
+static void check_window(Driver *d, Qp *qp, const Mr *near, const Mr *far,
+                         uint64_t start)
+{
+    uint32_t length = MIN(far->memory->length - start, WINDOW);
+    uint32_t before = MIN(start, GUARD);
+    uint32_t span = before +
+                    MIN(far->memory->length - start, length + GUARD);
+    uint8_t expected[WINDOW + 2 * GUARD], found[sizeof(expected)];
+    Work work = {
+        .type = MANA_WQE_WRITE,
+        .remote = { far->address + start, far->key },
+        .count = 1,
+        .sges = { { near->address, near->key, length } },
+    };
+
+    fill_random(expected, span);
+    layout_store(d, far->memory, start - before, expected, span);
+    fill_random(expected + before, length);
+    layout_store(d, near->memory, 0, expected + before, length);
+    qp_post(d, qp, &work);
+    OK(qp_finish(d, qp));
+    layout_load(d, far->memory, start - before, found, span);
+    g_assert_cmpmem(found, span, expected, span);
+
+    fill_random(expected, length);
+    layout_store(d, far->memory, start, expected, length);
+    work.type = MANA_WQE_READ;
+    qp_post(d, qp, &work);
+    OK(qp_finish(d, qp));
+    layout_load(d, near->memory, 0, found, length);
+    g_assert_cmpmem(found, length, expected, length);
+}
+
+void check_translation(Driver *d, const Endpoint *self, uint32_t page_type)
+{
+    Pd pd = driver_pd(d, 0);
+    Mr near = driver_mr(d, &pd, layout_scattered(d, WINDOW), ALL_RIGHTS);
+    Mr far = driver_mr(d, &pd, layout_random(d, page_type), ALL_RIGHTS);
+    const Layout *layout = far.memory;
+    Qp qp;
+
+    qp_create(d, &qp, QP_RC, &pd, driver_page(d, 1));
+    qp_connect(d, &qp, self, &qp, self, 7);
+    check_window(d, &qp, &near, &far, 0);
+    check_window(d, &qp, &near, &far, layout->length - 1);
+    for (int i = 0; i < 4; i++) {
+        uint64_t page = g_test_rand_int_range(1, (gint32)layout->count);
+        uint64_t edge = (page << (12 + page_type)) - layout->offset;
+        uint64_t lead = g_test_rand_int_range(1, WINDOW);
+
+        check_window(d, &qp, &near, &far, edge - MIN(edge, lead));
+    }
+}

@@ -1,0 +1,348 @@
+/*
+ * MANA unit tests: a host with sparse RAM, a manual clock and a wire
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "io/channel-buffer.h"
+#include "migration/qemu-file-types.h"
+#include "migration/qemu-file.h"
+#include "qobject/qjson.h"
+#include "qobject/qstring.h"
+#include "hw/net/mana/fault_plan.h"
+#include "hw/net/mana/state.h"
+#include "fake.h"
+
+#define NEVER INT64_MAX
+
+bool fake_migrates;
+int64_t fake_clock;
+
+static Driver *drivers[2];
+static unsigned driver_count;
+
+static Bus *bus_of(ManaCore *core)
+{
+    return container_of(core, Bus, core);
+}
+
+static bool access_ram(Bus *bus, uint64_t address, uint8_t *data, size_t length,
+                       bool is_write)
+{
+    if (address < FAKE_RAM_START || address > FAKE_RAM_END - length) {
+        return false;
+    }
+    while (length) {
+        gpointer key = GUINT_TO_POINTER(address / 4096);
+        uint8_t *page = g_hash_table_lookup(bus->ram, key);
+        size_t offset = address % 4096, step = MIN(length, 4096 - offset);
+
+        if (!page) {
+            page = g_malloc0(4096);
+            g_hash_table_insert(bus->ram, key, page);
+        }
+        memcpy(is_write ? page + offset : data, is_write ? data : page + offset,
+               step);
+        address += step;
+        data += step;
+        length -= step;
+    }
+    return true;
+}
+
+bool mana_host_dma_read(ManaCore *core, uint64_t address, void *data,
+                        size_t length)
+{
+    return access_ram(bus_of(core), address, data, length, false);
+}
+
+bool mana_host_dma_write(ManaCore *core, uint64_t address, const void *data,
+                         size_t length)
+{
+    return access_ram(bus_of(core), address, (void *)data, length, true);
+}
+
+void mana_host_interrupt(ManaCore *core, unsigned vector)
+{
+    g_assert_cmpuint(vector, <, mana_config_vectors(&core->config));
+    bus_of(core)->interrupts[vector]++;
+}
+
+int64_t mana_host_clock_ns(ManaCore *core)
+{
+    return fake_clock;
+}
+
+void mana_host_wake_at(ManaCore *core, int64_t ns)
+{
+    bus_of(core)->wake_at = MIN(bus_of(core)->wake_at, MAX(ns, fake_clock + 1));
+}
+
+void mana_host_cancel_wake(ManaCore *core)
+{
+    bus_of(core)->wake_at = NEVER;
+}
+
+bool mana_host_send(ManaCore *core, unsigned port,
+                    const struct virtio_net_hdr *offload, const uint8_t *frame,
+                    size_t length)
+{
+    Frame *copy = g_malloc(sizeof(*copy) + length);
+
+    *copy = (Frame) { *offload, fake_clock, length };
+    memcpy(copy->data, frame, length);
+    g_queue_push_tail(&bus_of(core)->sent, copy);
+    return !bus_of(core)->is_congested;
+}
+
+void mana_host_resume_rx(ManaCore *core, unsigned port)
+{
+    bus_of(core)->rx_resumes++;
+}
+
+void mana_host_report(ManaCore *core, const char *json)
+{
+    QDict *line = qobject_to(QDict, qobject_from_json(json, &error_abort));
+
+    if (qdict_haskey(line, "rule")) {
+        g_queue_push_tail(&bus_of(core)->violations, line);
+    } else {
+        bus_of(core)->notes++;
+        qobject_unref(line);
+    }
+}
+
+void mana_host_violation(ManaCore *core, const char *rule, const char *message)
+{
+    QDict *line = g_queue_peek_tail(&bus_of(core)->violations);
+
+    g_assert_cmpstr(qdict_get_str(line, "severity"), ==, "error");
+}
+
+GByteArray *fake_save(Bus *bus)
+{
+    QIOChannelBuffer *channel = qio_channel_buffer_new(16384);
+    QEMUFile *file = qemu_file_new_output(QIO_CHANNEL(channel));
+    GByteArray *stream = g_byte_array_new();
+
+    vmstate_save_vmsd(file, &vmstate_mana_core, &bus->core, NULL, &error_abort);
+    /* Loading looks ahead for a subsection. */
+    qemu_put_byte(file, 0);
+    qemu_fflush(file);
+    g_byte_array_append(stream, channel->data, channel->usage);
+    qemu_fclose(file);
+    object_unref(channel);
+    return stream;
+}
+
+bool fake_load(Bus *bus, const GByteArray *stream, Error **errp)
+{
+    QIOChannelBuffer *channel = qio_channel_buffer_new(stream->len + 1);
+    QEMUFile *file = qemu_file_new_input(QIO_CHANNEL(channel));
+    bool loaded;
+
+    memcpy(channel->data, stream->data, stream->len);
+    channel->usage = stream->len;
+    loaded = vmstate_load_vmsd(file, &vmstate_mana_core, &bus->core, 1, errp);
+    qemu_fclose(file);
+    object_unref(channel);
+    return loaded;
+}
+
+static void migrate(Bus *bus)
+{
+    g_autoptr(GByteArray) stream = fake_save(bus);
+    bool backend_offloads = bus->core.ports[0].backend_offloads;
+    ManaConfig config = bus->core.config;
+
+    mana_core_finalize(&bus->core);
+    memset(&bus->core, 0, sizeof(bus->core));
+    bus->core.config = config;
+    bus->core.ports[0].backend_offloads = backend_offloads;
+    bus->wake_at = NEVER;
+    mana_core_init(&bus->core, &error_abort);
+    fake_load(bus, stream, &error_abort);
+}
+
+static void end_step(Bus *bus)
+{
+    Frame *frame;
+
+    if (fake_migrates) {
+        migrate(bus);
+    }
+    while (bus->peer && (frame = g_queue_peek_head(&bus->sent)) &&
+           mana_core_receive(&bus->peer->core, 0, frame->data, frame->length)) {
+        g_free(g_queue_pop_head(&bus->sent));
+    }
+}
+
+uint64_t bus_read(Bus *bus, uint64_t offset, unsigned size)
+{
+    return mana_core_read(&bus->core, offset, size);
+}
+
+void bus_write(Bus *bus, uint64_t offset, uint64_t value, unsigned size)
+{
+    mana_core_write(&bus->core, offset, value & MAKE_64BIT_MASK(0, 8 * size),
+                    size);
+    end_step(bus);
+}
+
+void bus_load(Bus *bus, uint64_t address, void *data, size_t length)
+{
+    g_assert_true(access_ram(bus, address, data, length, false));
+}
+
+void bus_store(Bus *bus, uint64_t address, const void *data, size_t length)
+{
+    g_assert_true(access_ram(bus, address, (void *)data, length, true));
+}
+
+/* All devices share the clock. */
+void bus_wait(Bus *unused, int64_t ns)
+{
+    int64_t end = fake_clock + ns;
+
+    for (;;) {
+        Bus *next = drivers[0]->bus;
+
+        if (driver_count > 1 && drivers[1]->bus->wake_at < next->wake_at) {
+            next = drivers[1]->bus;
+        }
+        if (next->wake_at > end) {
+            break;
+        }
+        fake_clock = MAX(fake_clock, next->wake_at);
+        next->wake_at = NEVER;
+        mana_core_run(&next->core);
+        end_step(next);
+        if (next->peer && next->peer->sent.length) {
+            end_step(next->peer);
+        }
+    }
+    fake_clock = end;
+}
+
+ManaConfig fake_config(void)
+{
+    return (ManaConfig) {
+        .ports = 1,
+        .queues = MANA_DEFAULT_QUEUES,
+        .max_frame = MANA_DEFAULT_MAX_FRAME,
+        .link_mbps = MANA_DEFAULT_LINK_MBPS,
+        .hwc_timeout_ms = MANA_DEFAULT_HWC_TIMEOUT_MS,
+        .clock_mhz = MANA_DEFAULT_CLOCK_MHZ,
+        .rdma = true,
+        .large_pages = true,
+    };
+}
+
+Driver *fake_attach(ManaConfig config)
+{
+    Bus *bus = g_new0(Bus, 1);
+
+    g_assert_cmpuint(driver_count, <, ARRAY_SIZE(drivers));
+    bus->ram = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    bus->wake_at = NEVER;
+    bus->core.config = config;
+    for (unsigned i = 0; i < config.ports; i++) {
+        const uint8_t mac[] = { 0x52, 0x54, 0, 0, driver_count + 1, i };
+
+        memcpy(bus->core.ports[i].mac, mac, sizeof(mac));
+    }
+    mana_core_init(&bus->core, &error_abort);
+    drivers[driver_count] = driver_new(bus, FAKE_RAM_START,
+                                       config.mode == MANA_MODE_PF);
+    return drivers[driver_count++];
+}
+
+Driver *fake_start_with(ManaConfig config)
+{
+    Driver *d = fake_attach(config);
+
+    driver_start(d);
+    return d;
+}
+
+Driver *fake_start(void)
+{
+    return fake_start_with(fake_config());
+}
+
+void fake_finish(void)
+{
+    while (driver_count) {
+        Driver *d = drivers[--driver_count];
+        Bus *bus = d->bus;
+        QDict *unexpected = g_queue_peek_head(&bus->violations);
+
+        if (unexpected) {
+            g_assert_cmpstr(qdict_get_str(unexpected, "message"), ==, NULL);
+        }
+        qobject_unref(mana_state(&bus->core));
+        mana_core_finalize(&bus->core);
+        g_queue_clear_full(&bus->sent, g_free);
+        g_hash_table_unref(bus->ram);
+        g_free(bus);
+        driver_free(d);
+    }
+    fake_clock = 0;
+}
+
+bool fake_receive(Driver *d, const void *frame, size_t length)
+{
+    bool taken = mana_core_receive(&d->bus->core, 0, frame, length);
+
+    end_step(d->bus);
+    return taken;
+}
+
+const Frame *fake_sent(Driver *d)
+{
+    Frame *frame = g_queue_pop_head(&d->bus->sent);
+
+    g_assert_nonnull(frame);
+    g_ptr_array_add(d->allocations, frame);
+    return frame;
+}
+
+void fake_faults(Driver *d, const char *text)
+{
+    g_autoptr(QString) string = qstring_from_str(text);
+    ManaFaultPlan plan;
+
+    mana_fault_plan_parse(QOBJECT(string), &plan, &error_abort);
+    mana_core_set_faults(&d->bus->core, &plan);
+    end_step(d->bus);
+}
+
+int64_t fake_live(Driver *d, ManaKind kind)
+{
+    g_autoptr(QDict) state = mana_state(&d->bus->core);
+    QDict *row = qdict_get_qdict(qdict_get_qdict(state, "ledger"),
+                                 mana_kind_names[kind]);
+
+    g_assert_cmpint(qdict_get_int(row, "live"), ==,
+                    qdict_get_int(row, "created") -
+                    qdict_get_int(row, "destroyed"));
+    return qdict_get_int(row, "live");
+}
+
+void expect(Driver *d, const char *rule, const char *words)
+{
+    g_autoptr(QDict) line = g_queue_pop_head(&d->bus->violations);
+
+    g_assert_cmpstr(line ? qdict_get_str(line, "rule") : NULL, ==, rule);
+    if (!strstr(qdict_get_str(line, "message"), words)) {
+        g_assert_cmpstr(qdict_get_str(line, "message"), ==, words);
+    }
+}
+
+void forgive(Driver *d)
+{
+    while (d->bus->violations.length) {
+        qobject_unref((QDict *)g_queue_pop_head(&d->bus->violations));
+    }
+}

@@ -1,0 +1,84 @@
+/*
+ * MANA unit tests: a host with sparse RAM, a manual clock and a wire
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef TESTS_UNIT_MANA_FAKE_H
+#define TESTS_UNIT_MANA_FAKE_H
+
+#include "qobject/qdict.h"
+#include "hw/net/mana/core.h"
+#include "tests/qtest/mana/driver.h"
+
+/* Anything outside is not RAM. */
+#define FAKE_RAM_START  (1 * GiB)
+#define FAKE_RAM_END    (1024 * GiB)
+
+typedef struct Frame {
+    struct virtio_net_hdr offload;
+    int64_t time;
+    size_t length;
+    uint8_t data[];
+} Frame;
+
+struct Bus {
+    ManaCore core;
+    GHashTable *ram;
+    int64_t wake_at;
+    unsigned interrupts[MANA_MAX_VECTORS];
+    GQueue sent;            /* on any port, unless there is a peer */
+    Bus *peer;
+    bool is_congested;
+    unsigned rx_resumes;
+    GQueue violations;
+    unsigned notes;
+};
+
+/* Whether every device is saved, destroyed and loaded after each step */
+extern bool fake_migrates;
+extern int64_t fake_clock;
+
+ManaConfig fake_config(void);
+
+/* A device with a driver. The test's end frees it and checks its report. */
+Driver *fake_attach(ManaConfig config);
+Driver *fake_start_with(ManaConfig config);
+Driver *fake_start(void);
+void fake_finish(void);
+
+GByteArray *fake_save(Bus *bus);
+bool fake_load(Bus *bus, const GByteArray *stream, Error **errp);
+
+bool fake_receive(Driver *d, const void *frame, size_t length);
+
+/* The oldest frame that was sent; it lives as long as the driver. */
+const Frame *fake_sent(Driver *d);
+
+void fake_faults(Driver *d, const char *plan);
+int64_t fake_live(Driver *d, ManaKind kind);
+
+/* The next violation is @rule, and its message holds @words. */
+void expect(Driver *d, const char *rule, const char *words);
+void forgive(Driver *d);
+
+#define REFUSED(d, status, rule, words) do {                    \
+    uint32_t status_ = (status);                                \
+    g_assert_true(status_ != 0 && status_ != NO_RESPONSE);      \
+    expect(d, rule, words);                                     \
+} while (0)
+
+/* Each runs twice: plainly, and migrating. */
+void add_scenario(const char *name, void (*test)(void));
+/* Too long to migrate at each step, or with no device */
+void add_test(const char *name, void (*test)(void));
+
+void add_channel_tests(void);
+void add_fault_tests(void);
+void add_memory_tests(void);
+void add_rdma_tests(void);
+void add_receive_tests(void);
+void add_ring_tests(void);
+void add_send_tests(void);
+
+#endif

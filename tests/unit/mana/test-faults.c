@@ -1,0 +1,205 @@
+/*
+ * MANA unit tests: fault plans and events
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qobject/qjson.h"
+#include "qobject/qlist.h"
+#include "qobject/qstring.h"
+#include "hw/net/mana/fault_plan.h"
+#include "frames.h"
+
+static void test_refusals(void)
+{
+    static const char *const cases[][2] = {
+        { "{}", "must be a list" },
+        { "[", "faults: " },
+        { "[1]", "faults[0]: a fault must be an object" },
+        { "[{'action': 'throttle'}, {}]", "faults[1]: 'action' must be given" },
+        { "[{'action': 'fail', 'comand': 1}]", "the nearest is 'command'" },
+        { "[{'action': 'fail', 'command': 'CREATE_WQ'}]", "nearest is 'CREA" },
+        { "[{'action': '\\u001b[2J'}]", "no action '\\033[2J'" },
+        { "[{'action': 'fail', 'ACTION': 'fail'}]", "given twice" },
+        { "[{'action': 'stall', 'command': 'FENCE_RQ'}]", "such as 'tx-wqe'" },
+        { "[{'action': 'delay', 'command': 'FENCE_RQ'}]", "needs 'ms'" },
+        { "[{'action': 'throttle', 'nth': 2}]", "'nth' has no meaning" },
+        { "[{'action': 'fail', 'command': 'FENCE_RQ', 'nth': 0}]", "from 1" },
+        { "[{'action': 'fail', 'command': 'FENCE_RQ', 'nth': -1}]", "from 1" },
+        { "[{'action': 'fail', 'command': 'FENCE_RQ', 'value': 0}]", "from 1" },
+        { "[{'action': 'drop', 'point': 'roce-frame', 'percent': 101}]",
+          "0 to 100" },
+        { "[{'action': 'drop', 'point': 'roce-frame', 'command': 'FENCE_RQ'}]",
+          "only one of" },
+    };
+
+    for (unsigned i = 0; i < ARRAY_SIZE(cases); i++) {
+        g_autoptr(QString) text = qstring_from_str(cases[i][0]);
+        ManaFaultPlan plan = { .count = 77 };
+        Error *error = NULL;
+
+        g_assert_false(mana_fault_plan_parse(QOBJECT(text), &plan, &error));
+        if (!strstr(error_get_pretty(error), cases[i][1])) {
+            g_assert_cmpstr(error_get_pretty(error), ==, cases[i][1]);
+        }
+        g_assert_cmpuint(plan.count, ==, 77);
+        error_free(error);
+    }
+}
+
+static void test_round_trip(void)
+{
+    g_autoptr(QString) text = qstring_from_str(
+        "\xef\xbb\xbf[\r\n{'Action': 'FAIL', 'command': 'create-wq-obj'},\r\n"
+        "{'action': 'drop', 'point': 'roce_frame', 'percent': 0.5, 'seed': 9,"
+        " 'queue': 4100}, {'action': 'spoil', 'register': 'smc-offset'},"
+        "{'action': 'hwc-timeout', 'ms': 5, 'after-ms': 7}]\r\n");
+    static ManaFaultPlan first, second;
+    g_autoptr(QList) list = NULL;
+
+    mana_fault_plan_parse(QOBJECT(text), &first, &error_abort);
+    g_assert_cmpuint(first.count, ==, 4);
+    g_assert_cmphex(first.faults[0].subject, ==, MANA_CMD_CREATE_WQ_OBJ);
+    g_assert_cmpuint(first.faults[1].chance, ==, 5000);
+    list = mana_fault_plan_format(&first);
+    mana_fault_plan_parse(QOBJECT(list), &second, &error_abort);
+    g_assert_cmpmem(&first, sizeof(first), &second, sizeof(second));
+}
+
+static void test_commands(void)
+{
+    Driver *d = fake_start();
+
+    fake_faults(d, "[{'command': 'CREATE_PD', 'nth': 2, 'count': 2, "
+                "'action': 'fail', 'value': 31},"
+                "{'command': 'CREATE_PD', 'nth': 5, 'action': 'drop'},"
+                "{'command': 'CREATE_PD', 'nth': 6, 'action': 'delay', "
+                "'ms': 3}]");
+    for (int i = 1; i <= 6; i++) {
+        g_assert_cmphex(TELL(d, NONE, CREATE_PD, WORD(0)), ==,
+                        i >= 5 ? NO_RESPONSE : i == 2 || i == 3 ? 31 : 0);
+    }
+    g_assert_cmpint(fake_live(d, MANA_PD), ==, 4);
+    bus_wait(d->bus, 2 * MS);
+    g_assert_cmphex(driver_await(d, NULL, 0), ==, NO_RESPONSE);
+    bus_wait(d->bus, MS);
+    OK(driver_await(d, NULL, 0));
+    g_assert_cmpuint(d->bus->notes, ==, 3);
+
+    fake_faults(d, "[{'register': 'smc-offset', 'action': 'spoil'}]");
+    g_assert_cmphex(bus_read(d->bus, MANA_REG_SMC_OFFSET, 8), ==, UINT64_MAX);
+    g_assert_cmphex(bus_read(d->bus, MANA_REG_SMC_OFFSET, 8), ==, d->aperture);
+}
+
+static void test_data_path(void)
+{
+    Driver *d = fake_start();
+    Nic nic = nic_open(d);
+    uint8_t frame[60];
+    Entry entry;
+
+    fake_faults(d, "[{'point': 'tx-completion', 'action': 'set-type', "
+                "'value': 63},"
+                "{'point': 'tx-wqe', 'nth': 2, 'action': 'stall', 'ms': 1},"
+                "{'point': 'tx-wqe', 'nth': 3, 'action': 'stall'}]");
+    for (int i = 0; i < 3; i++) {
+        nic_post_plain(&nic, 60);
+    }
+    g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, 63);
+    g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, 0);
+    bus_wait(d->bus, 1000 * MS);
+    g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, MANA_CQE_TX_OK);
+    g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, 0);
+    g_assert_true(queue_poll_eq(d, &d->eq, &entry));
+
+    fake_faults(d, "[{'point': 'rx-completion', 'action': 'withhold'},"
+                "{'point': 'rx-completion', 'nth': 2, 'action': 'set-length', "
+                "'value': 65535}]");
+    fill_frame(frame, sizeof(frame), nic.port.mac);
+    nic_fill(&nic, &nic.rq, 2, 100);
+    for (int i = 0; i < 2; i++) {
+        fake_receive(d, frame, sizeof(frame));
+        g_assert_cmpuint(nic_poll(&nic, &nic.rq, &entry), ==, MANA_CQE_RX_OK);
+        g_assert_cmpuint(le16_to_cpu(entry.rx.single[0].length), ==,
+                         i ? 65535 : 60);
+    }
+    g_assert_false(queue_poll_eq(d, &d->eq, &entry));
+    OK(TELL(d, ETHERNET, FENCE_RQ, HANDLE(nic.rq.handle)));
+    g_assert_true(queue_poll_eq(d, &d->eq, &entry));
+}
+
+static void assert_event(Driver *d, Queue *eq, uint8_t type, uint32_t value)
+{
+    Entry entry;
+
+    bus_wait(d->bus, MS);
+    do {
+        g_assert_true(queue_poll_eq(d, eq, &entry));
+    } while ((entry.trailer & 0xff) == MANA_EQE_COMPLETION);
+    g_assert_cmpuint(entry.trailer & 0xff, ==, type);
+    g_assert_cmphex(le32_to_cpu(entry.word), ==, value);
+}
+
+static void test_events(void)
+{
+    Driver *d = fake_start();
+    Queue *eq = &d->hwc[MANA_HWC_EQ];
+    Entry entry;
+
+    fake_faults(d, "[{'action': 'rdma-resume', 'after-ms': 50},"
+                "{'action': 'fpga-reconfig'}, {'action': 'rdma-suspend'},"
+                "{'action': 'hwc-timeout', 'ms': 1000}, {'action': 'throttle'},"
+                "{'action': 'link-down', 'command': 'CREATE_PD'}]");
+    assert_event(d, eq, 132, 0);
+    assert_event(d, eq, 134, 1 << 28);
+    assert_event(d, eq, 133, 1 << 24 | 1000);
+    assert_event(d, &d->eq, 4, 0);
+    driver_pd(d, 0);
+    assert_event(d, eq, 133, 3 << 24);
+    g_assert_false(queue_poll_eq(d, eq, &entry));
+    bus_wait(d->bus, 50 * MS);
+    assert_event(d, eq, 134, 2 << 28);
+
+    mana_core_set_link(&d->bus->core, 0, false);
+    assert_event(d, eq, 133, 3 << 24);
+    port_open(d, 0, NULL, 0);
+    assert_event(d, eq, 133, 3 << 24);
+    mana_core_set_link(&d->bus->core, 0, true);
+    assert_event(d, eq, 133, 2 << 24);
+}
+
+static void test_reset_request(void)
+{
+    const ManaVerifyVersionReq old_driver = { LE64(1), LE64(1) };
+    Driver *d = fake_start();
+    Nic nic = nic_open(d);
+    uint8_t frame[60];
+
+    nic_fill(&nic, &nic.rq, 1, 100);
+    fake_faults(d, "[{'action': 'reset-request'}]");
+    assert_event(d, &d->hwc[MANA_HWC_EQ], 135, 0);
+    g_assert_cmphex(TELL(d, NONE, CREATE_PD, WORD(0)), ==, NO_RESPONSE);
+    fill_frame(frame, sizeof(frame), nic.port.mac);
+    fake_receive(d, frame, sizeof(frame));
+    g_assert_cmpuint(nic_poll(&nic, &nic.rq, NULL), ==, 0);
+    nic_post_plain(&nic, 60);
+    g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, MANA_CQE_TX_OK);
+    OK(driver_smc(d, MANA_SMC_DESTROY_HWC));
+
+    /* A driver that would ignore the request keeps its channel. */
+    driver_start(d);
+    OK(TELL(d, NONE, VERIFY_VF_DRIVER_VERSION, &old_driver));
+    fake_faults(d, "[{'action': 'reset-request'}]");
+    OK(TELL(d, NONE, CREATE_PD, WORD(0)));
+}
+
+void add_fault_tests(void)
+{
+    add_test("faults/refusals", test_refusals);
+    add_test("faults/round-trip", test_round_trip);
+    add_scenario("faults/commands", test_commands);
+    add_scenario("faults/data-path", test_data_path);
+    add_scenario("faults/events", test_events);
+    add_scenario("faults/reset-request", test_reset_request);
+}

@@ -1,0 +1,51 @@
+/*
+ * Unit tests for the core of the MANA device
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/module.h"
+#include "fake.h"
+
+static void run_plain(gconstpointer test)
+{
+    ((void (*)(void))test)();
+    fake_finish();
+}
+
+static void run_migrating(gconstpointer test)
+{
+    fake_migrates = true;
+    run_plain(test);
+    fake_migrates = false;
+}
+
+void add_test(const char *name, void (*test)(void))
+{
+    g_autofree char *path = g_strconcat("/mana/", name, NULL);
+
+    g_test_add_data_func(path, test, run_plain);
+}
+
+void add_scenario(const char *name, void (*test)(void))
+{
+    g_autofree char *path = g_strconcat("/mana/migrating/", name, NULL);
+
+    add_test(name, test);
+    g_test_add_data_func(path, test, run_migrating);
+}
+
+int main(int argc, char **argv)
+{
+    module_call_init(MODULE_INIT_QOM);
+    g_test_init(&argc, &argv, NULL);
+    add_channel_tests();
+    add_memory_tests();
+    add_ring_tests();
+    add_send_tests();
+    add_receive_tests();
+    add_rdma_tests();
+    add_fault_tests();
+    return g_test_run();
+}
