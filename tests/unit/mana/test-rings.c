@@ -37,17 +37,24 @@ static void test_wrap(void)
 {
     Driver *d = fake_start();
     Nic nic = nic_open(d);
-    uint8_t frame[200];
+    uint8_t frame[260];
 
     for (int i = 0; i < 4200; i++) {
+        static const uint64_t oob[3];
+        unsigned count = 3 + i % 11;
         const Frame *sent;
+        Sge sges[13];
 
         fill_frame(frame, sizeof(frame), nic.port.mac);
-        nic_post(&nic, 0, (uint64_t[3]) { i % 3 == 0 }, frame, sizeof(frame),
-                 i % 7);
+        bus_store(d->bus, nic.buffers, frame, sizeof(frame));
+        for (unsigned n = 0; n < count; n++) {
+            sges[n] = (Sge) { nic.buffers + 20 * n, d->bus_key, 20 };
+        }
+        queue_put(d, &nic.sq.wq, 0, oob, i % 3 ? 8 : 24, sges, count);
+        queue_ring(d, &nic.sq.wq, MANA_DOORBELL_SQ);
         g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, MANA_CQE_TX_OK);
         sent = fake_sent(d);
-        g_assert_cmpmem(sent->data, sent->length, frame, sizeof(frame));
+        g_assert_cmpmem(sent->data, sent->length, frame, 20 * count);
         g_assert_cmpuint(drain_events(d, nic.sq.cq.id), ==, 1);
         queue_arm_cq(d, &nic.sq.cq);
     }
