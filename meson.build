@@ -38,11 +38,14 @@ foreach name, targets : goals
                          build_always_stale: true, build_by_default: true, console: true)
 endforeach
 
-test('unit', qemu_env, args: [qemu_build / unit_test, '--tap', '-k'],
+# The random layouts and frames are the same in each run.
+test_args = ['--tap', '-k', '--seed=R02S00000001000000020000000300000004']
+
+test('unit', qemu_env, args: [qemu_build / unit_test] + test_args,
      depends: built, protocol: 'tap', timeout: 600)
 
 foreach arch, emulator : emulators
-  test('qtest-' + arch, qemu_env, args: [qemu_build / qtest, '--tap', '-k'],
+  test('qtest-' + arch, qemu_env, args: [qemu_build / qtest] + test_args,
        env: {'QTEST_QEMU_BINARY': qemu_build / emulator},
        depends: built, protocol: 'tap', timeout: 600)
 endforeach

@@ -342,6 +342,12 @@ uint32_t driver_command(Driver *d, ManaFunction function, uint32_t code,
                         unsigned version, const void *request, size_t size,
                         void *response, size_t response_size)
 {
+    Request copy = { function, code, version, size };
+
+    if (d->transcript && size && size <= sizeof(copy.body)) {
+        memcpy(copy.body, request, size);
+        g_ptr_array_add(d->transcript, g_memdup2(&copy, sizeof(copy)));
+    }
     driver_submit(d, function, code, version, request, size, response_size);
     return driver_await(d, response, response_size);
 }

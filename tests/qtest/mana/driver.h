@@ -71,6 +71,14 @@ typedef struct Sge {
     uint32_t length;
 } Sge;
 
+typedef struct Request {
+    uint32_t function;
+    uint32_t code;
+    uint32_t version;
+    uint32_t size;
+    uint8_t body[200];
+} Request;
+
 typedef struct Driver {
     Bus *bus;
     GPtrArray *allocations;
@@ -85,6 +93,7 @@ typedef struct Driver {
     ManaRegisterDeviceResp functions[MANA_FUNCTIONS];
     Queue eq;
     uint64_t adapter;
+    GPtrArray *transcript;  /* if set, collects each Request that fits */
 } Driver;
 
 typedef struct Pd {

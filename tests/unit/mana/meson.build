@@ -4,9 +4,9 @@ if have_system
   mana_sanitizers = cc.get_supported_link_arguments('-fsanitize=address,undefined')
   mana_driver_dir = meson.project_source_root() / 'tests/qtest/mana'
   mana_unit_test = executable('test-mana',
-    files('fake.c', 'frames.c', 'test-channel.c', 'test-faults.c', 'test-mana.c',
-          'test-memory.c', 'test-rdma.c', 'test-receive.c', 'test-rings.c',
-          'test-send.c'),
+    files('fake.c', 'frames.c', 'fuzz.c', 'test-channel.c', 'test-faults.c',
+          'test-mana.c', 'test-memory.c', 'test-rdma.c', 'test-receive.c',
+          'test-rings.c', 'test-send.c'),
     mana_driver_dir / 'driver.c',
     mana_driver_dir / 'driver-eth.c',
     mana_driver_dir / 'driver-rdma.c',

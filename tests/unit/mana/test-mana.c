@@ -6,7 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/module.h"
-#include "fake.h"
+#include "fuzz.h"
 
 static void run_plain(gconstpointer test)
 {
@@ -36,6 +36,16 @@ void add_scenario(const char *name, void (*test)(void))
     g_test_add_data_func(path, test, run_migrating);
 }
 
+static void test_fuzz(void)
+{
+    uint8_t input[1500];
+
+    for (int i = g_test_slow() ? 20000 : 300; i; i--) {
+        fill_random(input, sizeof(input));
+        fuzz_one(input, sizeof(input));
+    }
+}
+
 int main(int argc, char **argv)
 {
     module_call_init(MODULE_INIT_QOM);
@@ -47,5 +57,6 @@ int main(int argc, char **argv)
     add_receive_tests();
     add_rdma_tests();
     add_fault_tests();
+    add_test("fuzz", test_fuzz);
     return g_test_run();
 }

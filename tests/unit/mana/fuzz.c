@@ -1,0 +1,433 @@
+/*
+ * MANA unit tests: a hostile guest, wire and migration stream
+ *
+ * Random bytes would seldom get past the bootstrap, so each action starts
+ * from something valid, and spoils it with values that mean something to the
+ * device. The checks are the sanitizers, and that the device still migrates
+ * and restarts.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qobject/qstring.h"
+#include "hw/net/mana/fault_plan.h"
+#include "hw/net/mana/roce.h"
+#include "hw/net/mana/state.h"
+#include "frames.h"
+#include "fuzz.h"
+
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#include <sanitizer/lsan_interface.h>
+#else
+#define __lsan_disable() ((void)0)
+#define __lsan_enable() ((void)0)
+#endif
+
+#define MR_SIZE (64 * KiB)
+
+typedef struct Fuzz {
+    const uint8_t *data;
+    size_t size;
+    GArray *values;
+
+    Driver *d;
+    Nic nic;
+    Endpoint self;
+    Mr mr;
+    Qp qps[4];
+} Fuzz;
+
+static uint64_t take(Fuzz *f, size_t bytes)
+{
+    uint64_t value = 0;
+
+    for (; bytes && f->size; bytes--, f->size--) {
+        value = value << 8 | *f->data++;
+    }
+    return value;
+}
+
+static uint32_t below(Fuzz *f, uint32_t limit)
+{
+    return take(f, limit > 256 ? 3 : 1) % limit;
+}
+
+static uint64_t value(Fuzz *f)
+{
+    switch (below(f, 8)) {
+    case 0:
+        return take(f, 8);
+    case 1:
+        return (1ULL << below(f, 64)) - below(f, 2);
+    case 2:
+        return -(uint64_t)below(f, 3);
+    case 3:
+    case 4:
+        return below(f, 16);
+    default:
+        return g_array_index(f->values, uint64_t, below(f, f->values->len));
+    }
+}
+
+static void spoil(Fuzz *f, void *data, size_t length)
+{
+    for (unsigned n = below(f, 4); n && length >= 8; n--) {
+        unsigned size = 1 << below(f, 4);
+        uint8_t *field = (uint8_t *)data + below(f, length / size) * size;
+
+        stn_le_p(field, size, value(f));
+    }
+}
+
+static void learn(Fuzz *f, uint64_t value)
+{
+    g_array_append_val(f->values, value);
+}
+
+static void learn_objects(Fuzz *f)
+{
+    g_array_set_size(f->values, 0);
+    learn(f, f->mr.key);
+    learn(f, f->mr.address);
+    learn(f, f->d->bus_key);
+    learn(f, f->nic.buffers);
+    learn(f, f->nic.port.handle);
+    for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
+        MANA_FOREACH(ManaObject, object, &f->d->bus->core, kind) {
+            if (kind != MANA_REGION || !object->users) {
+                learn(f, object->handle);
+                learn(f, object->id);
+            }
+        }
+    }
+}
+
+static void set_up(Fuzz *f)
+{
+    static const uint32_t kinds[] = { QP_RC, QP_RC, QP_UC, QP_GSI };
+    ManaConfig config = fake_config();
+    uint32_t page;
+    Queue spare;
+    Driver *d;
+    Pd pd;
+
+    config.mode = below(f, MANA_MODES);
+    d = f->d = fake_attach(config);
+    d->bus->core.ports[0].backend_offloads = below(f, 2);
+    d->transcript = g_ptr_array_new_with_free_func(g_free);
+    driver_start(d);
+    f->nic = nic_open(d);
+    nic_fill(&f->nic, &f->nic.rq, 8, 1514);
+    f->self = rdma_start(d, below(f, 2), below(f, 2));
+    pd = driver_pd(d, MANA_PD_FLAG_BUS_MRS);
+    page = driver_page(d, 1);
+    f->mr = driver_mr(d, &pd, layout_scattered(d, MR_SIZE), ALL_RIGHTS);
+    for (unsigned i = 0; i < ARRAY_SIZE(kinds); i++) {
+        qp_create(d, &f->qps[i], kinds[i], &pd, page);
+        f->qps[i].psn = MANA_PSN_MASK - 3;
+    }
+    for (unsigned i = 0; i < ARRAY_SIZE(kinds); i++) {
+        qp_connect(d, &f->qps[i], &f->self, &f->qps[i < 2 ? !i : i], &f->self,
+                   1);
+    }
+    for (int i = 0; i < 4; i++) {
+        queue_init(d, &spare, 8 * KiB, 0, page);
+    }
+    learn_objects(f);
+}
+
+static void submit(Fuzz *f, const Request *request)
+{
+    Driver *d = f->d;
+
+    driver_submit(d, request->function, request->code, request->version,
+                  request->body, request->size, below(f, 8) ? 400 : value(f));
+    bus_wait(d->bus, 10000);
+    queue_post_receive(d, &d->hwc[MANA_HWC_RQ],
+                       &(Sge) { d->response, d->bus_key, 4096 }, 1);
+    learn_objects(f);
+}
+
+static void repeat_command(Fuzz *f)
+{
+    GPtrArray *transcript = f->d->transcript;
+    Request request = *(Request *)transcript->pdata[below(f, transcript->len)];
+
+    spoil(f, request.body, request.size);
+    request.size = below(f, 16) ? request.size : below(f, 200);
+    submit(f, &request);
+}
+
+static void invent_command(Fuzz *f)
+{
+    const ManaCommandInfo *info = mana_command_at(below(f, 56));
+    Request request = {
+        .function = below(f, 5),
+        .code = info ? info->code : value(f),
+        .version = below(f, 6),
+        .size = 200,
+    };
+
+    for (size_t at = 0; at < 40;) {
+        size_t size = at % 8 || below(f, 4) == 0 ? 4 : 8;
+
+        stn_le_p(request.body + at, size, value(f));
+        at += size;
+    }
+    /* The first field of most commands, which has to be right to get far */
+    if (below(f, 4) && request.code > MANA_CMD_QUERY_DEV_CONFIG) {
+        stq_le_p(request.body, request.code >= MANA_CMD_GET_ADAPTER_CAP ?
+                               f->d->adapter : f->nic.port.handle);
+    }
+    submit(f, &request);
+}
+
+static Queue *any_queue(Fuzz *f, uint32_t *doorbell)
+{
+    Qp *qp = &f->qps[below(f, ARRAY_SIZE(f->qps))];
+    Queue *queues[] = {
+        &f->nic.sq.wq, &qp->sq, &f->d->hwc[MANA_HWC_SQ],
+        &f->nic.rq.wq, &qp->rq, &f->qps[0].read_rq, &f->d->hwc[MANA_HWC_RQ],
+    };
+    unsigned index = below(f, ARRAY_SIZE(queues));
+
+    *doorbell = index < 3 ? MANA_DOORBELL_SQ : MANA_DOORBELL_RQ;
+    return queues[index];
+}
+
+static Sge any_sge(Fuzz *f)
+{
+    Sge sge = { f->mr.address + below(f, 30000), f->mr.key,
+                below(f, 2) ? below(f, 9000) : sizeof(ManaAddressVector) };
+
+    if (!below(f, 8)) {
+        spoil(f, &sge, sizeof(sge));
+    }
+    return sge;
+}
+
+static void post_anything(Fuzz *f)
+{
+    uint64_t oob[4] = { value(f), value(f), value(f) };
+    unsigned count = below(f, 4) ? 1 + below(f, 2) : below(f, 33);
+    uint32_t doorbell;
+    Queue *q = any_queue(f, &doorbell);
+    Sge sges[33];
+
+    for (unsigned i = 0; i < count; i++) {
+        sges[i] = any_sge(f);
+    }
+    queue_put(f->d, q, below(f, 4) ? 0 : value(f), oob, 8 * (1 + below(f, 4)),
+              sges, count);
+    queue_ring(f->d, q, doorbell);
+}
+
+static void post_work(Fuzz *f)
+{
+    Qp *qp = &f->qps[below(f, ARRAY_SIZE(f->qps))];
+    Work work = {
+        .type = below(f, 8),
+        .control = below(f, 8) << 5,
+        .remote = any_sge(f),
+        .count = 1 + below(f, 2),
+        .sges = { any_sge(f), any_sge(f) },
+    };
+
+    if (below(f, 2)) {
+        queue_post_receive(f->d, &qp->rq, work.sges, work.count);
+    } else if (work.type != MANA_WQE_READ || qp->read_rq.memory) {
+        qp_post(f->d, qp, &work);
+        qp_arm(f->d, qp, qp->psn - below(f, 3));
+    }
+}
+
+static void overwrite_ring(Fuzz *f)
+{
+    uint32_t doorbell;
+    const Queue *q = any_queue(f, &doorbell);
+    uint32_t position = (q->position - 32 * (1 + below(f, 4))) % q->size;
+    uint8_t unit[32];
+
+    layout_load(f->d, q->memory, position, unit, sizeof(unit));
+    spoil(f, unit, sizeof(unit));
+    layout_store(f->d, q->memory, position, unit, sizeof(unit));
+}
+
+static void access_bar(Fuzz *f)
+{
+    static const uint32_t doorbells[] = {
+        0, 4, 0x10, 0x400, 0x408, 0x410, 0x800, 0x810, 0x820, 0xff0, 0xff8,
+    };
+    static const uint32_t pages[] = { 0, 16, 18, 8175 };
+    unsigned size = below(f, 2) ? 8 : 1 << below(f, 3);
+    uint64_t offset = f->d->doorbells + pages[below(f, 4)] * 4096 +
+                      doorbells[below(f, ARRAY_SIZE(doorbells))];
+    uint64_t low = value(f);
+
+    if (!below(f, 8)) {
+        offset = below(f, 2) ? f->d->aperture + below(f, 40) : below(f, 4096);
+    }
+    offset = QEMU_ALIGN_DOWN(offset, size);
+    bus_read(f->d->bus, offset, size);
+    bus_write(f->d->bus, offset,
+              size == 8 ? low | value(f) << 32 : low << 16 * below(f, 2), size);
+}
+
+static void exchange_frame(Fuzz *f)
+{
+    IpFrame frame = frame_new(f->d, below(f, 2), below(f, 2) ? TCP : UDP,
+                              below(f, 4) ? below(f, 1500) : below(f, 70000));
+    size_t length = below(f, 4) ? frame.length : 1 + below(f, frame.payload);
+    uint64_t oob[3] = { below(f, 256) | (uint64_t)frame.l4 << 32, value(f) };
+
+    spoil(f, frame.data + 12, frame.payload - 12);
+    if (below(f, 2)) {
+        fake_receive(f->d, frame.data, length);
+    } else {
+        nic_post(&f->nic, (uint64_t)below(f, 2) << 43 |
+                 (uint64_t)below(f, 2000) << 48, oob, frame.data, length,
+                 MIN(frame.payload, length - 1));
+    }
+}
+
+static void receive_roce(Fuzz *f)
+{
+    static uint8_t buffer[MANA_ROCE_HEADROOM + 2048 + MANA_ROCE_TAILROOM];
+    unsigned index = below(f, ARRAY_SIZE(f->qps));
+    Sge target = any_sge(f);
+    ManaPath path = { .is_ipv6 = f->self.is_ipv6 };
+    const ManaRocePacket packet = {
+        .service = index < 2 ? MANA_ROCE_RC : index == 2 ? MANA_ROCE_UC :
+                                                           MANA_ROCE_UD,
+        .flags = MANA_ROCE_WRITE | MANA_ROCE_ONLY,
+        .qpn = f->qps[index].rq.id,
+        .psn = MANA_PSN_MASK - 5 + below(f, 12),
+        .address = below(f, 2) ? target.address : take(f, 1) << 56,
+        .rkey = target.key,
+        .total_length = target.length,
+        .qkey = 0x80010000,
+        .payload = buffer + MANA_ROCE_HEADROOM,
+        .length = below(f, 2) ? 1024 - 4 * below(f, 5) : below(f, 2048),
+    };
+    uint8_t *frame, *bth;
+    size_t length;
+
+    memcpy(&path.source, f->self.ip, sizeof(path.source));
+    path.destination = path.source;
+    memcpy(path.destination_mac, f->self.mac, sizeof(path.destination_mac));
+    frame = mana_roce_build(&path, &packet, &length);
+    bth = frame + (path.is_ipv6 ? 62 : 42);
+    bth[0] = packet.service | below(f, 24);
+    if (!below(f, 4)) {
+        spoil(f, frame, bth + 12 - frame);
+    }
+    if (length >= 78) {
+        mana_roce_seal(frame, length);
+    }
+    fake_receive(f->d, frame, length);
+}
+
+static void set_faults(Fuzz *f)
+{
+    static const char *const faults[] = {
+        "{'point': 'roce-frame', 'action': 'drop', 'percent': 30}",
+        "{'point': 'roce-frame', 'action': 'reorder', 'count': 0}",
+        "{'point': 'roce-frame', 'action': 'duplicate', 'count': 9}",
+        "{'point': 'tx-wqe', 'action': 'stall', 'ms': 1}",
+        "{'point': 'rx-completion', 'action': 'withhold', 'ms': 2}",
+        "{'point': 'tx-completion', 'action': 'throttle', 'count': 0}",
+        "{'command': 'CREATE_CQ', 'action': 'delay', 'ms': 1}",
+        "{'action': 'qp-fatal', 'after-ms': 1}",
+        "{'action': 'reset-request', 'after-ms': 9}",
+    };
+    const char *first = faults[below(f, ARRAY_SIZE(faults))];
+    g_autofree char *text = g_strdup_printf(
+        "[%s, %s]", first, faults[below(f, ARRAY_SIZE(faults))]);
+    g_autoptr(QString) string = NULL;
+    ManaFaultPlan plan;
+
+    if (below(f, 2)) {
+        spoil(f, text, strlen(text));
+    }
+    string = qstring_from_str(text);
+    if (mana_fault_plan_parse(QOBJECT(string), &plan, NULL)) {
+        mana_core_set_faults(&f->d->bus->core, &plan);
+    }
+}
+
+static void let_time_pass(Fuzz *f)
+{
+    bus_wait(f->d->bus, 1LL << below(f, 26));
+}
+
+static void congest(Fuzz *f)
+{
+    f->d->bus->is_congested = below(f, 2);
+    mana_core_resume_tx(&f->d->bus->core, 0);
+    mana_core_set_link(&f->d->bus->core, 0, below(f, 8));
+}
+
+/* Whatever a guest has done, what is saved must load. */
+static void migrate(Fuzz *f)
+{
+    g_autoptr(GByteArray) stream = fake_save(f->d->bus);
+
+    fake_load(f->d->bus, stream, &error_abort);
+}
+
+static void load_spoiled_stream(Fuzz *f)
+{
+    g_autoptr(GByteArray) stream = fake_save(f->d->bus);
+    Error *error = NULL;
+
+    /* Most of a stream is zeroes that mean little; spoil near the rest. */
+    for (unsigned n = 1 + below(f, 3); n; n--) {
+        guint at = below(f, stream->len - 16);
+
+        while (!stream->data[at + 4] && at < stream->len - 17) {
+            at++;
+        }
+        stn_be_p(stream->data + at + below(f, 8), 1 << below(f, 3), value(f));
+    }
+    /* QEMU's loader drops the parts of an element that it fails to read. */
+    __lsan_disable();
+    fake_load(f->d->bus, stream, &error);
+    __lsan_enable();
+    error_free(error);
+    qobject_unref(mana_state(&f->d->bus->core));
+}
+
+void fuzz_one(const uint8_t *data, size_t size)
+{
+    static void (*const actions[])(Fuzz *) = {
+        repeat_command, repeat_command, invent_command, invent_command,
+        post_anything, post_work, post_work, post_work, post_work,
+        overwrite_ring, access_bar, exchange_frame, exchange_frame,
+        receive_roce, receive_roce, set_faults, let_time_pass, let_time_pass,
+        congest, migrate,
+    };
+    g_autoptr(GArray) values = g_array_new(false, false, sizeof(uint64_t));
+    Fuzz f = { data, size, values };
+    g_autoptr(GPtrArray) transcript = NULL;
+    bool spoils_streams = !below(&f, 4);
+
+    set_up(&f);
+    transcript = f.d->transcript;
+    while (f.size) {
+        void (*action)(Fuzz *) = actions[below(&f, ARRAY_SIZE(actions))];
+
+        if (action == migrate && spoils_streams) {
+            action = load_spoiled_stream;
+        }
+        action(&f);
+    }
+    bus_wait(f.d->bus, MS);
+
+    mana_core_set_faults(&f.d->bus->core, &(ManaFaultPlan) { 0 });
+    mana_core_reset(&f.d->bus->core);
+    f.d->free_memory += 512 * GiB;
+    driver_start(f.d);
+    forgive(f.d);
+    fake_finish();
+}
