@@ -167,7 +167,6 @@ const VMStateDescription vmstate_mana_adapter = {
         VMSTATE_UINT8_2DARRAY(macs, ManaAdapter, MANA_MAX_MACS, ETH_ALEN),
         VMSTATE_MANA_EVENT(deliver, ManaAdapter),
         VMSTATE_MANA_EVENT(release, ManaAdapter),
-        VMSTATE_BOOL(has_blocked_qps, ManaAdapter),
         VMSTATE_MANA_FIFO(loopback, ManaAdapter),
         VMSTATE_MANA_FIFO(held, ManaAdapter),
         VMSTATE_END_OF_LIST()

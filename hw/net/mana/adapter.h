@@ -35,7 +35,6 @@ typedef struct ManaAdapter {
     ManaEvent deliver;
     ManaFifo held;          /* a frame that a fault is reordering */
     ManaEvent release;
-    bool has_blocked_qps;
 
     ManaEq *eq;
 } ManaAdapter;

@@ -185,8 +185,7 @@ void mana_core_resume_tx(ManaCore *core, unsigned port)
         mana_core_enter(core);
     }
     core->ports[port].tx_paused = false;
-    mana_eth_tx_resume(core, &core->ports[port]);
-    mana_rdma_resume_tx(core);
+    mana_event_unpark(core, port);
     if (!is_nested) {
         mana_scheduler_leave(core);
     }

@@ -295,26 +295,14 @@ void mana_eth_tx_work(ManaCore *core, ManaEvent *event)
     ManaWq *sq = mana_wq_from_event(event);
     ManaWqObject *queue = sq->owner;
 
-    for (unsigned sent = 0;
-         !mana_wq_is_empty(sq) && !sq->disabled && !queue->port->tx_paused;
-         sent++) {
+    for (unsigned sent = 0; !mana_wq_is_empty(sq) && !sq->disabled; sent++) {
         if (sent == WQES_PER_TURN || core->scheduler.budget <= 0) {
             mana_event_soon(core, event);
             return;
         }
-        if (!send_next(core, queue)) {
+        if (!mana_port_can_send(core, queue->port, event) ||
+            !send_next(core, queue)) {
             return;
-        }
-    }
-}
-
-void mana_eth_tx_resume(ManaCore *core, ManaPort *port)
-{
-    MANA_FOREACH(ManaWqObject, queue, core, MANA_WQ_OBJECT) {
-        if (queue->port == port && queue->is_sq &&
-            !mana_wq_is_empty(queue->wq) &&
-            !mana_event_pending(&queue->wq->work)) {
-            mana_event_soon(core, &queue->wq->work);
         }
     }
 }

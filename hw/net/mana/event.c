@@ -15,6 +15,9 @@
 #define RUN_BYTES (1 * MiB)
 #define JOB_BYTES 1024
 
+/* A parked event is due at the end of time, so it migrates like any other. */
+#define PARKED (UINT64_MAX - MANA_MAX_PORTS)
+
 const VMStateDescription vmstate_mana_event = {
     .name = "mana/event",
     .version_id = 1,
@@ -91,7 +94,8 @@ void mana_event_at(ManaCore *core, ManaEvent *event, uint64_t cycle)
 {
     ManaScheduler *scheduler = &core->scheduler;
 
-    if (mana_event_pending(event) && event->due <= cycle) {
+    if (mana_event_pending(event) &&
+        (event->due <= cycle || event->due >= PARKED)) {
         return;
     }
     mana_event_cancel(core, event);
@@ -111,6 +115,34 @@ void mana_event_after(ManaCore *core, ManaEvent *event, uint64_t ns)
     mana_event_cancel(core, event);
     mana_event_at(core, event,
                   core->scheduler.clock + mana_ns_to_cycles(core, ns));
+}
+
+void mana_event_park(ManaCore *core, ManaEvent *event, unsigned port)
+{
+    mana_event_at(core, event, PARKED + port);
+}
+
+static gint compare_events(gconstpointer a, gconstpointer b)
+{
+    return is_before(a, b) ? -1 : 1;
+}
+
+void mana_event_unpark(ManaCore *core, unsigned port)
+{
+    GPtrArray *heap = core->scheduler.heap;
+    g_autoptr(GList) line = NULL;
+
+    for (unsigned i = 0; i < heap->len; i++) {
+        ManaEvent *event = heap->pdata[i];
+
+        if (event->due == PARKED + port) {
+            line = g_list_prepend(line, event);
+        }
+    }
+    line = g_list_sort(line, compare_events);
+    for (GList *link = line; link; link = link->next) {
+        mana_event_after(core, link->data, 0);
+    }
 }
 
 void mana_event_attach(ManaCore *core, ManaEvent *event, ManaEventFn *run)
@@ -138,9 +170,9 @@ void mana_scheduler_enter(ManaCore *core)
 void mana_scheduler_leave(ManaCore *core)
 {
     GPtrArray *heap = core->scheduler.heap;
+    const ManaEvent *next = heap->len ? heap->pdata[0] : NULL;
 
-    if (heap->len) {
-        const ManaEvent *next = heap->pdata[0];
+    if (next && next->due < PARKED) {
         uint64_t ns = mana_cycles_to_ns(core, next->due);
 
         mana_host_wake_at(core, (int64_t)MIN(ns, INT64_MAX));

@@ -43,13 +43,17 @@ static inline bool mana_event_pending(const ManaEvent *event)
 uint64_t mana_ns_to_cycles(const ManaCore *core, uint64_t ns);
 uint64_t mana_cycles_to_ns(const ManaCore *core, uint64_t cycles);
 
-/* These two leave an event alone that is already due earlier. */
+/* These two leave an event alone that is parked, or already due earlier. */
 void mana_event_at(ManaCore *core, ManaEvent *event, uint64_t cycle);
 void mana_event_soon(ManaCore *core, ManaEvent *event);
 
 /* Start or restart a timer. */
 void mana_event_after(ManaCore *core, ManaEvent *event, uint64_t ns);
 void mana_event_cancel(ManaCore *core, ManaEvent *event);
+
+/* Wait in the line of a port. Unparking keeps the order of arrival. */
+void mana_event_park(ManaCore *core, ManaEvent *event, unsigned port);
+void mana_event_unpark(ManaCore *core, unsigned port);
 
 /* Set the handler of a new event, or of one that was just loaded. */
 void mana_event_attach(ManaCore *core, ManaEvent *event, ManaEventFn *run);

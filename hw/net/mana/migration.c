@@ -102,11 +102,8 @@ static bool core_post_load(void *opaque, int version, Error **errp)
 
     /* The backend that had asked for a pause stayed behind. */
     for (unsigned i = 0; i < core->config.ports; i++) {
-        if (core->ports[i].tx_paused) {
-            mana_core_resume_tx(core, i);
-        }
+        mana_core_resume_tx(core, i);
     }
-    mana_scheduler_leave(core);
     return true;
 }
 

@@ -41,8 +41,23 @@ void mana_port_send(ManaCore *core, ManaPort *port,
     port->sent.bytes += length + repeated;
     if (!mana_host_send(core, port->index, offload ?: &no_offload, frame,
                         length)) {
-        port->tx_paused = true;
+        port->tx_paused = port->pause_is_fresh = true;
     }
+}
+
+bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry)
+{
+    if (!port->tx_paused) {
+        return true;
+    }
+    /* The sender that took the last room lets the others line up first. */
+    if (port->pause_is_fresh) {
+        port->pause_is_fresh = false;
+        mana_event_soon(core, retry);
+    } else {
+        mana_event_park(core, retry, port->index);
+    }
+    return false;
 }
 
 bool mana_port_receive(ManaCore *core, ManaPort *port, const uint8_t *frame,
@@ -139,7 +154,6 @@ const VMStateDescription vmstate_mana_port = {
     .fields = (const VMStateField[]) {
         VMSTATE_BUFFER(mac, ManaPort),
         VMSTATE_BOOL(link_down, ManaPort),
-        VMSTATE_BOOL(tx_paused, ManaPort),
         VMSTATE_MANA_FIFO(rx, ManaPort),
         VMSTATE_MANA_EVENT(deliver, ManaPort),
         VMSTATE_STRUCT(vport, ManaPort, 1, vmstate_mana_vport, ManaVport),

@@ -51,6 +51,7 @@ typedef struct ManaPort {
     bool link_down;
 
     bool tx_paused;
+    bool pause_is_fresh;
     bool rx_refused;
     ManaFifo rx;
     ManaEvent deliver;
@@ -66,6 +67,9 @@ extern const VMStateDescription vmstate_mana_port;
 void mana_port_send(ManaCore *core, ManaPort *port,
                     const struct virtio_net_hdr *offload, const uint8_t *frame,
                     size_t length);
+
+/* If not, @retry runs when it is its sender's turn. */
+bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry);
 
 /* A frame from the wire. False if it has to be offered again later. */
 bool mana_port_receive(ManaCore *core, ManaPort *port, const uint8_t *frame,

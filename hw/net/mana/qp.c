@@ -173,6 +173,7 @@ ManaQp *mana_qp_create(ManaCore *core, const ManaQpSpec *spec)
 
 static void stop(ManaCore *core, ManaQp *qp)
 {
+    mana_event_cancel(core, &qp->sq->work);
     mana_event_cancel(core, &qp->requester.timer);
     mana_event_cancel(core, &qp->responder.respond);
 }
@@ -402,7 +403,6 @@ const VMStateDescription vmstate_mana_qp = {
                        ManaRequester),
         VMSTATE_STRUCT(responder, ManaQp, 1, vmstate_mana_responder,
                        ManaResponder),
-        VMSTATE_BOOL(is_blocked, ManaQp),
         VMSTATE_BOOL(send_flushed, ManaQp),
         VMSTATE_BOOL(receive_flushed, ManaQp),
         VMSTATE_END_OF_LIST()

@@ -93,7 +93,6 @@ typedef struct ManaQp {
     ManaQpAttributes attributes;
     ManaRequester requester;
     ManaResponder responder;
-    bool is_blocked;        /* by its port's backend */
     bool send_flushed;
     bool receive_flushed;
 

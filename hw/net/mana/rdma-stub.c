@@ -31,10 +31,6 @@ bool mana_rdma_receive(ManaCore *core, ManaPort *port, uint8_t *frame,
     return false;
 }
 
-void mana_rdma_resume_tx(ManaCore *core)
-{
-}
-
 bool mana_rdma_arm_psn(ManaCore *core, ManaWq *rq, uint32_t psn)
 {
     return false;

@@ -48,8 +48,8 @@ bool mana_wire_is_ready(ManaCore *core, ManaQp *qp, ManaEvent *retry)
 {
     unsigned port = route(core, qp->adapter, &qp->attributes.path);
 
-    if (port != LOOPBACK && core->ports[port].tx_paused) {
-        qp->is_blocked = qp->adapter->has_blocked_qps = true;
+    if (port != LOOPBACK &&
+        !mana_port_can_send(core, &core->ports[port], retry)) {
         return false;
     }
     if (core->scheduler.budget <= 0 ||
@@ -58,23 +58,6 @@ bool mana_wire_is_ready(ManaCore *core, ManaQp *qp, ManaEvent *retry)
         return false;
     }
     return true;
-}
-
-void mana_rdma_resume_tx(ManaCore *core)
-{
-    ManaAdapter *adapter = mana_adapter(core);
-
-    if (!adapter || !adapter->has_blocked_qps) {
-        return;
-    }
-    adapter->has_blocked_qps = false;
-    MANA_FOREACH(ManaQp, qp, core, MANA_QP) {
-        if (qp->is_blocked) {
-            qp->is_blocked = false;
-            mana_event_soon(core, &qp->responder.respond);
-            mana_event_soon(core, &qp->sq->work);
-        }
-    }
 }
 
 /* Datagrams never wait, so they are what is lost when there is no room. */

@@ -18,7 +18,6 @@ extern const VMStateDescription vmstate_mana_rdma;
 /* False if the frame is not for the RDMA function. */
 bool mana_rdma_receive(ManaCore *core, ManaPort *port, uint8_t *frame,
                        size_t length);
-void mana_rdma_resume_tx(ManaCore *core);
 
 /* False if @rq is not the requester RQ of an RC QP. */
 bool mana_rdma_arm_psn(ManaCore *core, ManaWq *rq, uint32_t psn);

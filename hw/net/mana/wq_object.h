@@ -65,7 +65,6 @@ bool mana_wq_object_restore(ManaCore *core, ManaObject *object);
 
 /* eth_tx.c */
 void mana_eth_tx_work(ManaCore *core, ManaEvent *event);
-void mana_eth_tx_resume(ManaCore *core, ManaPort *port);
 
 /* eth_rx.c */
 void mana_eth_rx_work(ManaCore *core, ManaEvent *event);

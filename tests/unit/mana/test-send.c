@@ -217,16 +217,25 @@ static void test_wqe_limits(void)
 static void test_back_pressure(void)
 {
     Driver *d = fake_start();
-    Nic nic = nic_open(d);
+    Nic nics[3] = { nic_open(d) };
 
+    for (int i = 1; i < 3; i++) {
+        nics[i] = nics[0];
+        port_queue(d, &nics[i].port, MANA_QUEUE_TYPE_SQ, &nics[i].sq);
+    }
     d->bus->is_congested = true;
-    nic_post_plain(&nic, 60);
-    nic_post_plain(&nic, 60);
-    bus_wait(d->bus, MS);
-    g_assert_cmpuint(d->bus->sent.length, ==, 1);
-    mana_core_resume_tx(&d->bus->core, 0);
-    bus_wait(d->bus, MS);
-    g_assert_cmpuint(d->bus->sent.length, ==, 2);
+    for (int i = 0; i < 9; i++) {
+        nic_post_plain(&nics[i % 3], 60 + i % 3);
+    }
+    /* One frame for each resumption, from each queue in turn */
+    for (int i = 0; i < 9; i++) {
+        bus_wait(d->bus, MS);
+        g_assert_cmpuint(d->bus->sent.length, ==, 1);
+        g_assert_cmpuint(fake_sent(d)->length, ==, 60 + i % 3);
+        g_assert_cmpint(d->bus->wake_at, ==, INT64_MAX);
+        nic_post_plain(&nics[1], 61);
+        mana_core_resume_tx(&d->bus->core, 0);
+    }
 }
 
 static void test_clamp(void)
