@@ -59,8 +59,7 @@ def graft(tree: Path) -> None:
         link.unlink(missing_ok=True)
         link.symlink_to(CHECKOUT / name)
     for insertion in INSERTIONS:
-        if insertion.line != "subdir('mana')" or (tree / insertion.file).with_name("mana").exists():
-            insertion.apply(tree)
+        insertion.apply(tree)
     for arch, devices in DEVICES.items():
         path = tree / "configs" / "devices" / f"{arch}-softmmu" / f"{DEVICE_SET}.mak"
         write_if_changed(path, "".join(f"CONFIG_{device}=y\n" for device in devices.split()))
