@@ -58,8 +58,10 @@ def spawn(
     if not shutil.which(command[0]):
         raise LabError(f"cannot run {command[0]}: it is missing or not executable")
     # The parent-death signal covers SIGKILL, which leaves us no chance to clean up.
+    # The shell covers a death before that signal is armed.
+    unless_orphaned = ["/bin/sh", "-c", f'[ $PPID = {os.getpid()} ] && exec "$@"', "sh"]
     child = subprocess.Popen(
-        ["setpriv", "--pdeathsig", "TERM", "--", *command],
+        ["setpriv", "--pdeathsig", "TERM", "--", *unless_orphaned, *command],
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,
