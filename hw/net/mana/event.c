@@ -124,24 +124,24 @@ void mana_event_park(ManaCore *core, ManaEvent *event, unsigned port)
 
 static gint compare_events(gconstpointer a, gconstpointer b)
 {
-    return is_before(a, b) ? -1 : 1;
+    return is_before(*(ManaEvent *const *)a, *(ManaEvent *const *)b) ? -1 : 1;
 }
 
 void mana_event_unpark(ManaCore *core, unsigned port)
 {
     GPtrArray *heap = core->scheduler.heap;
-    g_autoptr(GList) line = NULL;
+    g_autoptr(GPtrArray) line = g_ptr_array_new();
 
     for (unsigned i = 0; i < heap->len; i++) {
         ManaEvent *event = heap->pdata[i];
 
         if (event->due == PARKED + port) {
-            line = g_list_prepend(line, event);
+            g_ptr_array_add(line, event);
         }
     }
-    line = g_list_sort(line, compare_events);
-    for (GList *link = line; link; link = link->next) {
-        mana_event_after(core, link->data, 0);
+    g_ptr_array_sort(line, compare_events);
+    for (unsigned i = 0; i < line->len; i++) {
+        mana_event_after(core, line->pdata[i], 0);
     }
 }
 
