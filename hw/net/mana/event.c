@@ -195,6 +195,7 @@ void mana_scheduler_run(ManaCore *core)
         }
         mana_event_cancel(core, event);
         scheduler->now = event->due;
+        scheduler->turn++;
         event->run(core, event);
     }
     scheduler->running = false;

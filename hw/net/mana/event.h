@@ -27,6 +27,7 @@ typedef struct ManaScheduler {
     uint64_t clock;         /* when the core was entered */
     uint64_t now;           /* when the running event was due */
     int64_t budget;         /* work left before the host gets a turn */
+    uint64_t turn;          /* counts the events that have run */
     bool running;
 } ManaScheduler;
 

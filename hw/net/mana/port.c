@@ -41,7 +41,8 @@ void mana_port_send(ManaCore *core, ManaPort *port,
     port->sent.bytes += length + repeated;
     if (!mana_host_send(core, port->index, offload ?: &no_offload, frame,
                         length)) {
-        port->tx_paused = port->pause_is_fresh = true;
+        port->tx_paused = true;
+        port->paused_in_turn = core->scheduler.turn;
     }
 }
 
@@ -51,8 +52,7 @@ bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry)
         return true;
     }
     /* The sender that took the last room lets the others line up first. */
-    if (port->pause_is_fresh) {
-        port->pause_is_fresh = false;
+    if (port->paused_in_turn == core->scheduler.turn) {
         mana_event_soon(core, retry);
     } else {
         mana_event_park(core, retry, port->index);

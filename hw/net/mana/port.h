@@ -51,7 +51,7 @@ typedef struct ManaPort {
     bool link_down;
 
     bool tx_paused;
-    bool pause_is_fresh;
+    uint64_t paused_in_turn;
     bool rx_refused;
     ManaFifo rx;
     ManaEvent deliver;
