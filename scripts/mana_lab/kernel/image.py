@@ -11,7 +11,10 @@ from ..arch import Arch
 from ..errors import LabError
 
 # Guests get these and what they depend on; a kernel may lack some, or have them built in.
-WANTED_MODULES = ("mana", "mana_ib", "ib_uverbs", "virtio_pci", "virtio_console")
+WANTED_MODULES = """
+    mana mana_ib ib_uverbs rdma_ucm rdma_rxe crc32_generic udmabuf ipv6 8021q
+    virtio_pci virtio_console virtio_net virtio_blk
+""".split()
 
 
 @dataclass(frozen=True)
