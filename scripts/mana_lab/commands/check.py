@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from .. import guests, host, lint, process, rootfs
+from .. import guests, host, lint, process, rdma_core, rootfs
 from ..console import say, step
 from ..errors import ExitStatus
 from ..paths import BUILD, CHECKOUT
@@ -56,6 +56,10 @@ def _prepare_guests(*, full: bool) -> None:
     kernels = [guests.GUESTS[name] for name in guests.checked_guests(full=full)]
     for kernel in [*map(guests.bug_kernel, guests.checked_page_kibs(full=full)), *kernels]:
         rootfs.programs(kernel.get().arch)
+        for release in rdma_core.releases(kernel.arch):
+            release.tree()
+    if full:
+        rdma_core.PYVERBS_RELEASE.tree()
 
 
 def _lint() -> Iterator[Result]:
