@@ -11,7 +11,8 @@ from .console import step
 from .errors import LabError
 from .kernel import driver
 from .kernel.image import Kernel
-from .suite import health, modules
+from .suite import health
+from .suite.roce.node import on_mana
 from .vm.machine import Machine
 from .vm.report import Violation
 from .vm.runner import boot
@@ -63,7 +64,7 @@ class Outcome:
 
 def buggy_kernel(bug: Bug, page_kib: int) -> Kernel:
     base = guests.bug_kernel(page_kib)
-    source = driver.read_source(base.source())
+    source = driver.read_source(base.source(), [edit.file for edit in bug.edits])
     try:
         source = driver.edited(source, bug.edits)
     except LabError as error:
@@ -75,8 +76,7 @@ def _observe(kernel: Kernel, label: str, triggers: Iterable[Trigger]) -> dict[Tr
     observations = {}
     title = f"Booting arm64 with {kernel.page_kib}K pages: {label}"
     with step(title), boot(Machine(kernel), f"bug-{label}-{kernel.page_kib}k") as vm:
-        modules.load_ethernet(vm)
-        modules.load_rdma(vm)
+        on_mana(vm)
         health.check(vm)
         for trigger in triggers:
             reported = len(vm.violations())

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Rebuild only mana and mana_ib, from changed source, for a kernel that is already built."""
+"""Rebuild only the drivers' modules, from changed source, for a kernel that is already built."""
 
 import dataclasses
 import shutil
@@ -16,6 +16,8 @@ from .image import Kernel, module_directory
 
 MODULE_DIRECTORIES = ("drivers/net/ethernet/microsoft/mana", "drivers/infiniband/hw/mana")
 DIRECTORIES = (*MODULE_DIRECTORIES, "include/net/mana")
+# This takes several times as long to build, so it is left out unless it is changed.
+RDMA_CORE = "drivers/infiniband/core"
 
 Source = Mapping[str, str]  # text, by path in a kernel tree
 
@@ -27,24 +29,30 @@ class Edit:
     new: str
 
 
-def _source_files(tree: Path) -> list[Path]:
+def _source_files(tree: Path, directories: Iterable[str]) -> list[Path]:
     return sorted(
         path
-        for directory in DIRECTORIES
+        for directory in directories
         for path in (tree / directory).glob("*")
         if path.name == "Makefile" or path.suffixes in ([".c"], [".h"])
     )
 
 
-def read_source(tree: Path) -> Source:
-    return {str(path.relative_to(tree)): path.read_text() for path in _source_files(tree)}
+def _core_if_among(files: Iterable[str]) -> list[str]:
+    return [RDMA_CORE] if any(file.startswith(f"{RDMA_CORE}/") for file in files) else []
+
+
+def read_source(tree: Path, to_change: Iterable[str] = ()) -> Source:
+    paths = _source_files(tree, [*DIRECTORIES, *_core_if_among(to_change)])
+    return {str(path.relative_to(tree)): path.read_text() for path in paths}
 
 
 def edited(source: Source, edits: Iterable[Edit]) -> Source:
     result = dict(source)
     for edit in edits:
         if edit.file not in result:
-            raise LabError(f"{edit.file} is not a file of the drivers ({', '.join(DIRECTORIES)})")
+            places = ", ".join([*DIRECTORIES, RDMA_CORE])
+            raise LabError(f"{edit.file} is not a file of the drivers ({places})")
         if (count := result[edit.file].count(edit.old)) != 1:
             raise LabError(
                 f"{edit.file} has {edit.old!r} {count} times, and an edit needs it exactly once"
@@ -54,29 +62,31 @@ def edited(source: Source, edits: Iterable[Edit]) -> Source:
 
 
 def with_driver(base: BuiltKernel, source: Source, label: str) -> Kernel:
-    """Return the kernel with its two modules replaced by ones built from source."""
+    """Return the kernel with its modules replaced by ones built from source."""
     kernel, objects = base.get(), base.objects()
+    directories = [*MODULE_DIRECTORIES, *_core_if_among(source)]
 
     def build(tree: Path) -> None:
         # One place for every build against this kernel lets make skip the unchanged files.
         work = cache_root() / f"driver-work-{objects.name}"
         with cache.locked(work), step(f"Building the driver {label} for {base.page_kib}K pages"):
-            _synchronise(work, source)
+            _synchronise(work, source, directories)
             # Only this variable comes before the kernel's own include path.
             headers = f"NOSTDINC_FLAGS=-nostdinc -I{work}/include"
             base.make(objects, f"M={work}", headers, "modules")
-            for module in work.rglob("*.ko"):
-                shutil.copy(module, module_directory(tree, kernel.release))
+            for directory in directories:
+                for module in (work / directory).glob("*.ko"):
+                    shutil.copy(module, module_directory(tree, kernel.release))
 
     recipe = [objects.name, *(text for item in sorted(source.items()) for text in item)]
     modules = cache.entry("driver", recipe, build)
     return dataclasses.replace(kernel, module_trees=(*kernel.module_trees, modules))
 
 
-def _synchronise(work: Path, source: Source) -> None:
-    for path in _source_files(work):
+def _synchronise(work: Path, source: Source, directories: list[str]) -> None:
+    for path in _source_files(work, {*DIRECTORIES, *directories}):
         if str(path.relative_to(work)) not in source:
             path.unlink()
-    kbuild = "".join(f"obj-m += {directory}/\n" for directory in MODULE_DIRECTORIES)
+    kbuild = "".join(f"obj-m += {directory}/\n" for directory in directories)
     for name, text in {**source, "Kbuild": kbuild}.items():
         cache.write_if_changed(work / name, text)
