@@ -19,6 +19,17 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="use every guest and every page size")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: run only with --full")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("full"):
+        left_out = [item for item in items if item.get_closest_marker("full")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+
+
 @pytest.fixture
 def kill_lab():
     """Run Python code until it prints a process id, signal it, and see that process end."""

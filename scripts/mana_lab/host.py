@@ -79,9 +79,11 @@ GUESTS: Packages = {
 CHECKS: Packages = {
     "clang-tidy": _program("clang-tidy"),
     "git": _program("git"),
+    "iproute2": _program("ip"),
     "mypy": _module("mypy"),
     "python3-pytest": _module("pytest"),
     "shellcheck": _program("shellcheck"),
+    "tshark": _program("tshark"),
 }
 
 
