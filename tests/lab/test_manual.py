@@ -19,7 +19,8 @@ def test_each_rule_is_stated_as_in_the_code():
 
 
 def test_each_property_and_fault_action_is_named():
-    properties = re.findall(r'^    \{ "([\w-]+)", "', (DEVICE / "qom.c").read_text(), re.MULTILINE)
+    tables = (DEVICE / "qom.c").read_text() + (DEVICE / "config.c").read_text()
+    properties = re.findall(r'^    \{ "([\w-]+)", ', tables, re.MULTILINE)
     actions = re.findall(r'\[MANA_ACTION_\w+\] = "([\w-]+)"', (DEVICE / "fault.c").read_text())
     assert properties
     assert actions

@@ -22,7 +22,8 @@ bool mana_rdma_restore_adapter(ManaCore *core, ManaObject *object)
     ManaAdapter *adapter = container_of(object, ManaAdapter, object);
 
     adapter->eq = mana_object_use(core, MANA_EQ, adapter->eq_id);
-    mana_event_attach(core, &adapter->deliver, mana_wire_deliver_loopback);
+    mana_event_attach(core, &adapter->loopback.event,
+                      mana_wire_deliver_loopback);
     mana_event_attach(core, &adapter->release, mana_wire_release_held);
     return adapter->eq && object->id == ADAPTER_ID;
 }
@@ -31,7 +32,7 @@ static int init_fifos(void *opaque)
 {
     ManaAdapter *adapter = opaque;
 
-    mana_fifo_init(&adapter->loopback);
+    mana_fifo_init(&adapter->loopback.fifo);
     mana_fifo_init(&adapter->held);
     return 0;
 }
@@ -52,7 +53,7 @@ ManaAdapter *mana_adapter_create(ManaCore *core, uint32_t eq_id,
 
 void mana_adapter_destroy(ManaCore *core, ManaAdapter *adapter)
 {
-    mana_event_cancel(core, &adapter->deliver);
+    mana_event_cancel(core, &adapter->loopback.event);
     mana_event_cancel(core, &adapter->release);
     adapter->eq->notifier.ring.object.users--;
     mana_object_delete(core, &adapter->object);
@@ -62,7 +63,7 @@ void mana_rdma_free_adapter(void *opaque)
 {
     ManaAdapter *adapter = opaque;
 
-    mana_fifo_clear(&adapter->loopback);
+    mana_fifo_clear(&adapter->loopback.fifo);
     mana_fifo_clear(&adapter->held);
     g_free(adapter);
 }
@@ -165,9 +166,9 @@ const VMStateDescription vmstate_mana_adapter = {
         VMSTATE_STRUCT_VARRAY_UINT32(addresses, ManaAdapter, address_count, 1,
                                      vmstate_mana_address, ManaAddress),
         VMSTATE_UINT8_2DARRAY(macs, ManaAdapter, MANA_MAX_MACS, ETH_ALEN),
-        VMSTATE_MANA_EVENT(deliver, ManaAdapter),
+        VMSTATE_MANA_EVENT(loopback.event, ManaAdapter),
         VMSTATE_MANA_EVENT(release, ManaAdapter),
-        VMSTATE_MANA_FIFO(loopback, ManaAdapter),
+        VMSTATE_MANA_FIFO(loopback.fifo, ManaAdapter),
         VMSTATE_MANA_FIFO(held, ManaAdapter),
         VMSTATE_END_OF_LIST()
     },

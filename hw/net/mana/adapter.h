@@ -11,6 +11,7 @@
 #include "fifo.h"
 #include "notify.h"
 #include "roce.h"
+#include "timing.h"
 
 /* Drivers keep 16 GIDs for each port. */
 #define MANA_MAX_ADDRESSES  (16 * MANA_MAX_PORTS)
@@ -31,8 +32,7 @@ typedef struct ManaAdapter {
     uint32_t mac_count;
     uint8_t macs[MANA_MAX_MACS][6];
 
-    ManaFifo loopback;
-    ManaEvent deliver;
+    ManaDelayLine loopback;
     ManaFifo held;          /* a frame that a fault is reordering */
     ManaEvent release;
 

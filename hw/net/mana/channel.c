@@ -58,8 +58,11 @@ static void write_response(ManaCore *core)
 static void respond(ManaCore *core, ManaEvent *event)
 {
     if (core->channel.state == MANA_CHANNEL_UP) {
+        mana_job_begin(core, core->channel.sq->flow);
         write_response(core);
-        mana_event_soon(core, &core->channel.sq->work);
+        if (!mana_wq_is_empty(core->channel.sq)) {
+            mana_event_soon(core, &core->channel.sq->work);
+        }
     }
 }
 
@@ -89,10 +92,11 @@ static void execute(ManaCore *core, const ManaRequestHeader *request,
         core, request, size, channel->response,
         mana_fault_does(fault, MANA_ACTION_FAIL) ? fault->value : 0);
 
+    mana_job_use(core, MANA_STAGE_COMMAND);
     if (mana_fault_does(fault, MANA_ACTION_DELAY)) {
         mana_event_after(core, &channel->respond, fault->ms * 1000000ULL);
     } else if (!mana_fault_does(fault, MANA_ACTION_DROP)) {
-        mana_event_soon(core, &channel->respond);
+        mana_event_at(core, &channel->respond, mana_job_due(core));
     }
 }
 
@@ -109,6 +113,7 @@ static void serve(ManaCore *core, ManaEvent *event)
         mana_wq_is_empty(sq) || mana_event_pending(&channel->respond)) {
         return;
     }
+    mana_job_begin(core, sq->flow);
     if (!mana_wq_fetch(core, sq, mana_wq_head(sq), &wqe)) {
         sq->disabled = true;
         return;

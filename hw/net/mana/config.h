@@ -7,6 +7,7 @@
 #ifndef HW_NET_MANA_CONFIG_H
 #define HW_NET_MANA_CONFIG_H
 
+#include "qapi/error.h"
 #include "qemu/units.h"
 #include "hw/net/mana/gdma.h"
 #include "hw/net/mana/regs.h"
@@ -46,6 +47,38 @@ typedef enum ManaMode {
 
 extern const char *const mana_mode_names[MANA_MODES];
 
+typedef enum ManaStage {
+    /* These two have backlogs of their own, which hold up no other job. */
+    MANA_STAGE_DOORBELL,
+    MANA_STAGE_COMMAND,
+    MANA_STAGE_FETCH,
+    MANA_STAGE_KEY,
+    MANA_STAGE_WALK,
+    MANA_STAGE_SEGMENT,
+    MANA_STAGE_RECEIVE,
+    MANA_STAGE_COMPLETION,
+    MANA_STAGE_INTERRUPT,
+    /* The cost of the rest follows from a length. */
+    MANA_STAGE_READ_TAGS,
+    MANA_STAGE_PCIE_READ,
+    MANA_STAGE_PCIE_WRITE,
+    MANA_STAGE_WIRE_TX,
+    MANA_STAGE_WIRE_RX,
+    MANA_STAGES,
+} ManaStage;
+
+typedef struct ManaCosts {
+    uint32_t cycles[MANA_STAGE_READ_TAGS];
+    uint32_t pcie_latency_ns;
+    uint32_t pcie_mbps;
+    uint32_t pcie_payload;
+    uint32_t pcie_reads;
+    uint32_t tlb_entries;
+    uint32_t backlog_cycles;
+    uint32_t jitter_cycles;
+    uint32_t jitter_seed;
+} ManaCosts;
+
 typedef struct ManaConfig {
     int mode;
     uint32_t ports;
@@ -59,13 +92,31 @@ typedef struct ManaConfig {
     bool moderation;
     bool strict_lso;
     bool device_list_holes;
+    bool timing;
+    bool timeline;
+    ManaCosts costs;
 } ManaConfig;
 
-#define MANA_DEFAULT_QUEUES         32
-#define MANA_DEFAULT_MAX_FRAME      9216
-#define MANA_DEFAULT_LINK_MBPS      200000
-#define MANA_DEFAULT_HWC_TIMEOUT_MS 60000
-#define MANA_DEFAULT_CLOCK_MHZ      1000
+/* A setting that is a number */
+typedef struct ManaSetting {
+    const char *name;
+    size_t offset;          /* in ManaConfig */
+    uint32_t initial;
+    uint32_t min;
+    uint32_t max;
+    const char *description;
+} ManaSetting;
+
+/* It ends with an empty row. */
+extern const ManaSetting mana_settings[];
+
+static inline uint32_t *mana_setting_field(ManaConfig *config,
+                                           const ManaSetting *setting)
+{
+    return (uint32_t *)((uint8_t *)config + setting->offset);
+}
+
+bool mana_config_check(ManaConfig *config, Error **errp);
 
 /* One for each queue, and one for the HWC */
 static inline unsigned mana_config_vectors(const ManaConfig *config)

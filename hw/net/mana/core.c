@@ -13,49 +13,25 @@
 #include "service.h"
 #include "trace.h"
 
-#define MIN_FRAME_LIMIT 1514
-#define MAX_FRAME_LIMIT 16384
-
-const char *const mana_mode_names[MANA_MODES] = { "vf", "pf", "pf2" };
-
-static bool check_range(const char *name, uint32_t value, uint32_t min,
-                        uint32_t max, Error **errp)
-{
-    if (value < min || value > max) {
-        error_setg(errp, "'%s' is %u, but must be from %u to %u", name, value,
-                   min, max);
-        return false;
-    }
-    return true;
-}
-
-static bool check_config(const ManaConfig *config, Error **errp)
-{
-    /* REGISTER_HW_PORT does not say which port it is for. */
-    if (config->mode != MANA_MODE_VF && config->ports > 1) {
-        error_setg(errp, "a PF has one port");
-        error_append_hint(errp, "Use mode=vf, or a device for each port.\n");
-        return false;
-    }
-    return check_range("queues", config->queues, 1, MANA_MAX_QUEUES, errp) &&
-           check_range("max-frame", config->max_frame, MIN_FRAME_LIMIT,
-                       MAX_FRAME_LIMIT, errp) &&
-           check_range("link-mbps", config->link_mbps, 1, 10000000, errp) &&
-           check_range("hwc-timeout-ms", config->hwc_timeout_ms, 1, 3600000,
-                       errp) &&
-           check_range("clock-mhz", config->clock_mhz, 1, 10000, errp);
-}
-
 static void deliver(ManaCore *core, ManaEvent *event)
 {
     ManaPort *port = container_of(event, ManaPort, deliver);
     const ManaItem *item;
 
     while ((item = mana_fifo_peek(&port->rx))) {
+        if (!mana_is_due(core, item->due)) {
+            mana_event_at(core, event, item->due);
+            return;
+        }
         if (!mana_scheduler_spend(core, item->length)) {
             mana_event_soon(core, event);
             return;
         }
+        if (!mana_pipeline_has_room(core, MANA_MAX_PORTS, event)) {
+            return;
+        }
+        mana_job_begin(core, item->tag);
+        mana_job_use(core, MANA_STAGE_RECEIVE);
         if (item->length >= ETH_HLEN &&
             !mana_rdma_receive(core, port, item->data, item->length) &&
             !mana_eth_rx(core, port, item->data, item->length)) {
@@ -69,7 +45,13 @@ void mana_core_attach_events(ManaCore *core)
 {
     for (unsigned i = 0; i < core->config.ports; i++) {
         mana_event_attach(core, &core->ports[i].deliver, deliver);
+        mana_event_attach(core, &core->timing.wires[i].frames.event,
+                          mana_port_emit_delayed);
     }
+    mana_event_attach(core, &core->timing.completions.event,
+                      mana_cq_write_delayed);
+    mana_event_attach(core, &core->timing.interrupts.event,
+                      mana_eq_interrupt_delayed);
     mana_event_attach(core, &core->plan.raise, mana_service_raise_faults);
 }
 
@@ -83,6 +65,7 @@ void mana_core_wipe(ManaCore *core)
     for (unsigned i = 0; i < core->config.ports; i++) {
         mana_port_reset(core, &core->ports[i]);
     }
+    mana_timing_clear(&core->timing);
     core->regions.promised_pages = 0;
     core->dm_bytes = 0;
     core->pages = (ManaPageMap) { 0 };
@@ -105,6 +88,7 @@ void mana_core_teardown(ManaCore *core)
 void mana_core_enter(ManaCore *core)
 {
     mana_scheduler_enter(core);
+    mana_job_begin(core, MANA_NO_FLOW);
     /* A user may let the guest go on after a snapshot failed to load. */
     if (core->half_loaded) {
         core->half_loaded = false;
@@ -115,11 +99,14 @@ void mana_core_enter(ManaCore *core)
 
 bool mana_core_init(ManaCore *core, Error **errp)
 {
-    if (!check_config(&core->config, errp)) {
+    if (!mana_config_check(&core->config, errp)) {
         return false;
     }
     core->scheduler.heap = g_ptr_array_new();
     core->tx_buffer = g_malloc(MANA_VLAN_TAG_SIZE + MANA_LSO_MAX);
+    core->tlb.entries = core->config.costs.tlb_entries;
+    core->tlb.tags = g_new0(uint64_t, core->tlb.entries);
+    mana_timing_init(&core->timing);
     for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
         mana_table_init(&core->tables[kind],
                         kind == MANA_REGION ? mana_region_free :
@@ -142,6 +129,7 @@ void mana_core_finalize(ManaCore *core)
     }
     g_ptr_array_unref(core->scheduler.heap);
     g_free(core->tx_buffer);
+    g_free(core->tlb.tags);
 }
 
 void mana_core_reset(ManaCore *core)

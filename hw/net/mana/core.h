@@ -18,9 +18,11 @@
 #include "fault.h"
 #include "fifo.h"
 #include "object.h"
+#include "timing.h"
 
 #include "page.h"
 #include "region.h"
+#include "tlb.h"
 #include "port.h"
 #include "command.h"
 #include "channel.h"
@@ -31,10 +33,12 @@ struct ManaCore {
     ManaScheduler scheduler;
     ManaChecker checker;
     ManaFaultPlan plan;
+    ManaTiming timing;
 
     ManaTable tables[MANA_KINDS];
     uint32_t serial;
     ManaRegionStats regions;
+    ManaTlb tlb;
     ManaPageMap pages;
     uint32_t dm_bytes;
 

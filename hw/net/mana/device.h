@@ -53,6 +53,7 @@ struct ManaState {
     bool backend_offloads;
 
     ManaSink report;
+    ManaSink timeline;
     int on_violation;
     ManaFaultPlan *initial_faults;
 };

@@ -13,6 +13,7 @@ bool mana_dma(ManaCore *core, ManaDirection direction, uint64_t address,
 {
     bool wraps = address + (length - 1) < address;
 
+    mana_job_transfer(core, direction, length);
     if (!wraps && (direction == MANA_WRITE ?
                    mana_host_dma_write(core, address, data, length) :
                    mana_host_dma_read(core, address, data, length))) {

@@ -11,7 +11,7 @@
 #include "wq_object.h"
 #include "packet.h"
 
-/* A queue then lets the others have a turn. */
+/* A queue then lets the others have a turn; timed, it does after each one. */
 #define WQES_PER_TURN 64
 
 /* Linux never asks for more, and the loop over them cannot pause. */
@@ -50,6 +50,7 @@ static void transmit(ManaCore *core, ManaPort *port, const ManaPacket *packet,
     } else if (needs_checksum) {
         mana_packet_set_l4_checksum(packet);
     }
+    mana_job_use(core, MANA_STAGE_SEGMENT);
     mana_port_count(port, MANA_STAT_TX_BYTES, packet->data, frames,
                     packet->length + (frames - 1) * packet->payload);
     mana_port_send(core, port, &offload, packet->data, packet->length);
@@ -262,6 +263,7 @@ static bool send_next(ManaCore *core, ManaWqObject *queue)
     QEMU_UNINITIALIZED Send send;
     ManaWq *sq = queue->wq;
 
+    mana_job_begin(core, sq->flow);
     if (!mana_wq_fetch(core, sq, mana_wq_head(sq), &send.wqe)) {
         complete(core, queue, MANA_CQE_TX_BAD_WQE, false);
         return false;
@@ -294,9 +296,10 @@ void mana_eth_tx_work(ManaCore *core, ManaEvent *event)
 {
     ManaWq *sq = mana_wq_from_event(event);
     ManaWqObject *queue = sq->owner;
+    unsigned quota = core->config.timing ? 1 : WQES_PER_TURN;
 
     for (unsigned sent = 0; !mana_wq_is_empty(sq) && !sq->disabled; sent++) {
-        if (sent == WQES_PER_TURN || core->scheduler.budget <= 0) {
+        if (sent == quota || core->scheduler.budget <= 0) {
             mana_event_soon(core, event);
             return;
         }

@@ -196,6 +196,7 @@ void mana_scheduler_run(ManaCore *core)
         mana_event_cancel(core, event);
         scheduler->now = event->due;
         scheduler->turn++;
+        mana_job_begin(core, MANA_NO_FLOW);
         event->run(core, event);
     }
     scheduler->running = false;

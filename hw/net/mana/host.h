@@ -43,6 +43,7 @@ void mana_host_resume_rx(ManaCore *core, unsigned port);
 
 /* @json is one object, without a newline. */
 void mana_host_report(ManaCore *core, const char *json);
+void mana_host_timeline(ManaCore *core, const char *json);
 
 /* The driver broke a rule whose severity is "error". */
 void mana_host_violation(ManaCore *core, const char *rule, const char *message);

@@ -9,6 +9,7 @@ mana_core_files = files(
   'cmd_gdma.c',
   'cmd_memory.c',
   'command.c',
+  'config.c',
   'core.c',
   'dma.c',
   'doorbell.c',
@@ -30,6 +31,8 @@ mana_core_files = files(
   'rules.c',
   'service.c',
   'state.c',
+  'timing.c',
+  'tlb.c',
   'wq.c',
   'wq_object.c',
 )

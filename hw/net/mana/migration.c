@@ -122,10 +122,12 @@ static char *describe(const ManaConfig *config)
 {
     return g_strdup_printf(
         "mode=%s,ports=%u,queues=%u,rdma=%s,large-pages=%s,moderation=%s,"
-        "max-frame=%u,link-mbps=%u,clock-mhz=%u", mana_mode_names[config->mode],
+        "max-frame=%u,link-mbps=%u,clock-mhz=%u,timing=%s,tlb-entries=%u",
+        mana_mode_names[config->mode],
         config->ports, config->queues, config->rdma ? "on" : "off",
         config->large_pages ? "on" : "off", config->moderation ? "on" : "off",
-        config->max_frame, config->link_mbps, config->clock_mhz);
+        config->max_frame, config->link_mbps, config->clock_mhz,
+        config->timing ? "on" : "off", config->costs.tlb_entries);
 }
 
 static bool save_config(QEMUFile *f, void *opaque, size_t size,
@@ -206,6 +208,7 @@ const VMStateDescription vmstate_mana_core = {
     },
     .subsections = (const VMStateDescription * const []) {
         &vmstate_mana_rdma,
+        &vmstate_mana_timing,
         NULL
     },
 };

@@ -313,7 +313,13 @@ ManaAccessResult mana_key_check(ManaCore *core, uint64_t domain,
 static bool mr_dma(ManaCore *core, const ManaMr *mr, ManaDirection direction,
                    const ManaSge *sge, void *data)
 {
+    mana_job_use(core, MANA_STAGE_KEY);
+    if (direction == MANA_READ && !(mr && mr->dm)) {
+        mana_job_await_reads(core, MANA_PHASE_DATA);
+    }
     if (mr && mr->region) {
+        mana_tlb_access(core, mr->region, sge->address - mr->spec.address,
+                        sge->length);
         return mana_region_dma(core, mr->region, direction,
                                sge->address - mr->spec.address, data,
                                sge->length);

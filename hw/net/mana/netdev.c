@@ -136,7 +136,9 @@ static void netdev_init(ManaState *s, unsigned index)
                                &DEVICE(s)->mem_reentrancy_guard, netdev);
     nc = qemu_get_queue(netdev->nic);
     qemu_format_nic_info_str(nc, port->mac);
-    if (s->backend_offloads && qemu_has_vnet_hdr(nc->peer)) {
+    /* The cycle model has to see each segment. */
+    if (s->backend_offloads && !s->core.config.timing &&
+        qemu_has_vnet_hdr(nc->peer)) {
         qemu_set_vnet_hdr_len(nc->peer, sizeof(struct virtio_net_hdr));
         qemu_set_offload(nc->peer, &(NetOffloads) { 0 });
         netdev->has_vnet_header = port->backend_offloads = true;

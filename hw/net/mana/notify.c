@@ -18,6 +18,15 @@
 #define EQ_RESERVE      32
 #define EQ_RETRY_NS     1000000
 
+/* Past this, an interrupt goes out at once: a guest can ask for any number. */
+#define DELAYED_INTERRUPT_BYTES (64 * KiB)
+
+typedef struct QEMU_PACKED DelayedCqe {
+    uint8_t payload[MANA_CQE_PAYLOAD];
+    uint32_t trailer;       /* little-endian, as the item migrates in bytes */
+    uint64_t flow;
+} DelayedCqe;
+
 static unsigned entry_size(const ManaNotifier *notifier)
 {
     return mana_object_kind(&notifier->ring.object) == MANA_EQ ?
@@ -121,9 +130,29 @@ static bool link_notifier(ManaCore *core, ManaNotifier *notifier)
 
 static void interrupt(ManaCore *core, ManaEq *eq)
 {
+    ManaDelayLine *line = &core->timing.interrupts;
+
     eq->notifier.armed = false;
     trace_mana_interrupt(mana_eq_id(eq), eq->vector);
-    mana_host_interrupt(core, eq->vector);
+    mana_job_use(core, MANA_STAGE_INTERRUPT);
+    if (core->config.timing && line->fifo.bytes < DELAYED_INTERRUPT_BYTES) {
+        mana_delay_push(core, line, mana_job_due(core), eq->vector, "", 1);
+    } else {
+        mana_host_interrupt(core, eq->vector);
+    }
+}
+
+void mana_eq_interrupt_delayed(ManaCore *core, ManaEvent *event)
+{
+    ManaDelayLine *line = &core->timing.interrupts;
+    const ManaItem *item;
+
+    while ((item = mana_delay_peek(core, line))) {
+        if (item->tag < mana_config_vectors(&core->config)) {
+            mana_host_interrupt(core, item->tag);
+        }
+        mana_fifo_pop(&line->fifo);
+    }
 }
 
 ManaEq *mana_eq_create(ManaCore *core, uint32_t id, const ManaRingSpec *spec,
@@ -278,20 +307,52 @@ static void check_overdue(ManaCore *core, const ManaCq *cq)
     }
 }
 
+static void write_cqe(ManaCore *core, ManaCq *cq, DelayedCqe *cqe)
+{
+    write_entry(core, &cq->notifier, cqe->payload, le32_to_cpu(cqe->trailer));
+    check_overdue(core, cq);
+    if (cq->notifier.armed) {
+        moderate(core, cq, 1);
+    }
+}
+
 void mana_cq_post(ManaCore *core, ManaCq *cq, const ManaRing *wq,
                   const void *payload, size_t length)
 {
     bool is_sq = mana_object_kind(&wq->object) == MANA_SQ;
-    uint8_t padded[MANA_CQE_PAYLOAD] = { 0 };
+    DelayedCqe cqe = {
+        .trailer = cpu_to_le32(FIELD_DP32(wq->object.id, MANA_TRAILER, IS_SQ,
+                                          is_sq)),
+        .flow = cpu_to_le64(core->timing.job.flow),
+    };
 
-    memcpy(padded, payload, length);
+    memcpy(cqe.payload, payload, length);
     trace_mana_cq_post(mana_cq_id(cq), mana_object_name(&wq->object),
-                       wq->object.id, ldl_le_p(padded));
-    write_entry(core, &cq->notifier, padded,
-                FIELD_DP32(wq->object.id, MANA_TRAILER, IS_SQ, is_sq));
-    check_overdue(core, cq);
-    if (cq->notifier.armed) {
-        moderate(core, cq, 1);
+                       wq->object.id, ldl_le_p(cqe.payload));
+    if (!core->config.timing) {
+        write_cqe(core, cq, &cqe);
+        return;
+    }
+    mana_job_use(core, MANA_STAGE_COMPLETION);
+    mana_delay_push(core, &core->timing.completions, mana_job_due(core) +
+                    mana_ns_to_cycles(core, core->config.costs.pcie_latency_ns),
+                    cq->notifier.ring.object.handle, &cqe, sizeof(cqe));
+}
+
+void mana_cq_write_delayed(ManaCore *core, ManaEvent *event)
+{
+    ManaDelayLine *line = &core->timing.completions;
+    const ManaItem *item;
+
+    while ((item = mana_delay_peek(core, line))) {
+        ManaCq *cq = mana_object_find_handle(core, MANA_CQ, item->tag);
+        DelayedCqe *cqe = (DelayedCqe *)item->data;
+
+        if (cq && item->length == sizeof(*cqe)) {
+            mana_job_begin(core, le64_to_cpu(cqe->flow));
+            write_cqe(core, cq, cqe);
+        }
+        mana_fifo_pop(&line->fifo);
     }
 }
 

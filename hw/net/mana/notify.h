@@ -55,6 +55,7 @@ ManaEq *mana_eq_create(ManaCore *core, uint32_t id, const ManaRingSpec *spec,
 void mana_eq_destroy(ManaCore *core, ManaEq *eq);
 bool mana_eq_restore(ManaCore *core, ManaObject *object);
 void mana_eq_post(ManaCore *core, ManaEq *eq, uint8_t type, uint32_t value);
+void mana_eq_interrupt_delayed(ManaCore *core, ManaEvent *event);
 void mana_eq_doorbell(ManaCore *core, ManaEq *eq, uint32_t index, bool arm);
 
 /* @eq_id is a live EQ, or MANA_NO_EQ. */
@@ -71,5 +72,6 @@ void mana_cq_release(ManaCore *core, ManaCq *cq);
 /* @payload is padded with zeroes to MANA_CQE_PAYLOAD bytes. */
 void mana_cq_post(ManaCore *core, ManaCq *cq, const ManaRing *wq,
                   const void *payload, size_t length);
+void mana_cq_write_delayed(ManaCore *core, ManaEvent *event);
 
 #endif

@@ -192,6 +192,7 @@ static void mana_realize(PCIDevice *pci, Error **errp)
     ManaState *s = MANA(pci);
 
     s->core.config.rdma &= mana_rdma_is_built;
+    s->core.config.timeline = qemu_chr_fe_backend_connected(&s->timeline.chr);
     if (!mana_netdevs_count(s, errp) || !mana_core_init(&s->core, errp)) {
         return;
     }
@@ -217,6 +218,7 @@ static void mana_exit(PCIDevice *pci)
     g_clear_pointer(&s->timer, timer_free);
     bitmap_zero(s->pending_vectors, MANA_MAX_VECTORS);
     mana_sink_finalize(&s->report);
+    mana_sink_finalize(&s->timeline);
     msix_uninit_exclusive_bar(pci);
     pcie_cap_exit(pci);
 }

@@ -15,11 +15,35 @@
 
 #define RX_BUFFER_BYTES (512 * KiB)
 
+static void emit(ManaCore *core, ManaPort *port,
+                 const struct virtio_net_hdr *offload, const uint8_t *frame,
+                 size_t length)
+{
+    static const struct virtio_net_hdr no_offload;
+
+    if (!mana_host_send(core, port->index, offload ?: &no_offload, frame,
+                        length)) {
+        port->tx_paused = true;
+        port->paused_in_turn = core->scheduler.turn;
+    }
+}
+
+void mana_port_emit_delayed(ManaCore *core, ManaEvent *event)
+{
+    ManaWireTiming *wire = container_of(event, ManaWireTiming, frames.event);
+    const ManaItem *item;
+
+    while ((item = mana_delay_peek(core, &wire->frames))) {
+        emit(core, &core->ports[wire - core->timing.wires], NULL, item->data,
+             item->length);
+        mana_fifo_pop(&wire->frames.fifo);
+    }
+}
+
 void mana_port_send(ManaCore *core, ManaPort *port,
                     const struct virtio_net_hdr *offload, const uint8_t *frame,
                     size_t length)
 {
-    static const struct virtio_net_hdr no_offload;
     uint8_t padded[ETH_ZLEN];
     size_t padded_length = sizeof(padded);
     uint64_t frames = 1, repeated = 0;
@@ -39,17 +63,20 @@ void mana_port_send(ManaCore *core, ManaPort *port,
     trace_mana_port_send(port->index, length);
     port->sent.frames += frames;
     port->sent.bytes += length + repeated;
-    if (!mana_host_send(core, port->index, offload ?: &no_offload, frame,
-                        length)) {
-        port->tx_paused = true;
-        port->paused_in_turn = core->scheduler.turn;
+    if (core->config.timing) {
+        mana_delay_push(core, &core->timing.wires[port->index].frames,
+                        mana_job_cross_wire(core, port->index,
+                                            MANA_STAGE_WIRE_TX, length),
+                        0, frame, length);
+    } else {
+        emit(core, port, offload, frame, length);
     }
 }
 
 bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry)
 {
     if (!port->tx_paused) {
-        return true;
+        return mana_pipeline_has_room(core, port->index, retry);
     }
     /* The sender that took the last room lets the others line up first. */
     if (port->paused_in_turn == core->scheduler.turn) {
@@ -63,6 +90,8 @@ bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry)
 bool mana_port_receive(ManaCore *core, ManaPort *port, const uint8_t *frame,
                        size_t length)
 {
+    ManaItem *item;
+
     if (port->link_down || length < ETH_HLEN || length > MANA_ITEM_MAX) {
         port->received.drops++;
         return true;
@@ -74,11 +103,14 @@ bool mana_port_receive(ManaCore *core, ManaPort *port, const uint8_t *frame,
     trace_mana_port_receive(port->index, length);
     port->received.frames++;
     port->received.bytes += length;
+    item = mana_fifo_push(&port->rx, frame, length);
+    item->tag = mana_flow_new(core);
+    item->due = mana_job_cross_wire(core, port->index, MANA_STAGE_WIRE_RX,
+                                    length);
     /* Behind other frames, delivery is under way or waits for a buffer. */
-    if (!mana_fifo_peek(&port->rx)) {
-        mana_event_soon(core, &port->deliver);
+    if (item == mana_fifo_peek(&port->rx)) {
+        mana_event_at(core, &port->deliver, item->due);
     }
-    mana_fifo_push(&port->rx, frame, length);
     return true;
 }
 

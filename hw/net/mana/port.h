@@ -68,6 +68,8 @@ void mana_port_send(ManaCore *core, ManaPort *port,
                     const struct virtio_net_hdr *offload, const uint8_t *frame,
                     size_t length);
 
+void mana_port_emit_delayed(ManaCore *core, ManaEvent *event);
+
 /* If not, @retry runs when it is its sender's turn. */
 bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry);
 

@@ -23,6 +23,11 @@ void mana_host_report(ManaCore *core, const char *json)
     mana_sink_write(&mana_from_core(core)->report, json);
 }
 
+void mana_host_timeline(ManaCore *core, const char *json)
+{
+    mana_sink_write(&mana_from_core(core)->timeline, json);
+}
+
 void mana_host_violation(ManaCore *core, const char *rule, const char *message)
 {
     ManaState *s = mana_from_core(core);
@@ -111,8 +116,6 @@ static const PropertyInfo on_violation_info =
 
 #define NETDEV(n) \
     DEFINE_PROP_NETDEV("netdev" #n, ManaState, netdevs[n].conf.peers)
-#define NUMBER(name, field, value) \
-    DEFINE_PROP_UINT32(name, ManaState, core.config.field, value)
 #define SWITCH(name, field, value) \
     DEFINE_PROP_BOOL(name, ManaState, core.config.field, value)
 
@@ -121,16 +124,13 @@ static const Property properties[] = {
     NETDEV(1), NETDEV(2), NETDEV(3), NETDEV(4), NETDEV(5), NETDEV(6), NETDEV(7),
     DEFINE_PROP_SIGNED("mode", ManaState, core.config.mode, MANA_MODE_VF,
                        mode_info, int),
-    NUMBER("queues", queues, MANA_DEFAULT_QUEUES),
-    NUMBER("max-frame", max_frame, MANA_DEFAULT_MAX_FRAME),
-    NUMBER("link-mbps", link_mbps, MANA_DEFAULT_LINK_MBPS),
-    NUMBER("hwc-timeout-ms", hwc_timeout_ms, MANA_DEFAULT_HWC_TIMEOUT_MS),
-    NUMBER("clock-mhz", clock_mhz, MANA_DEFAULT_CLOCK_MHZ),
     SWITCH("rdma", rdma, true),
     SWITCH("large-pages", large_pages, true),
     SWITCH("moderation", moderation, false),
     SWITCH("strict-lso", strict_lso, false),
     SWITCH("device-list-holes", device_list_holes, false),
+    SWITCH("timing", timing, false),
+    DEFINE_PROP_CHR("timeline", ManaState, timeline.chr),
     DEFINE_PROP_BOOL("backend-offloads", ManaState, backend_offloads, true),
     DEFINE_PROP_CHR("report", ManaState, report.chr),
     DEFINE_PROP_SIGNED("on-violation", ManaState, on_violation,
@@ -141,11 +141,6 @@ static const char *const descriptions[][2] = {
     { "netdev", "Backend of the first port" },
     { "mac", "MAC address of the first port; the others count up from it" },
     { "mode", "vf, pf or pf2: PCI device 0x00ba, 0x00b9 or 0x00c1" },
-    { "queues", "Queue pairs offered for each port, 1 to 64" },
-    { "max-frame", "Longest frame in bytes, with its Ethernet header" },
-    { "link-mbps", "Speed of each port in Mbit/s" },
-    { "hwc-timeout-ms", "Command timeout that drivers are told to use" },
-    { "clock-mhz", "Rate of the device's clock" },
     { "rdma", "on/off: the RoCE engine" },
     { "large-pages", "on/off: offer the 4M, 1G and 2G page types" },
     { "moderation", "on/off: offer adaptive interrupt moderation" },
@@ -154,14 +149,47 @@ static const char *const descriptions[][2] = {
     { "device-list-holes", "on/off: leave empty slots in the device list" },
     { "backend-offloads", "on/off: leave checksums and segmentation to a "
                           "backend that has a vnet header" },
+    { "timing", "on/off: the cycle model" },
+    { "timeline", "ID of a chardev for the stages of the cycle model" },
     { "report", "ID of a chardev for the report, one JSON object a line" },
     { "on-violation", "warn, log, pause or exit: what to do at an error" },
     { "faults", "List of faults to inject; writable while the VM runs" },
     { "state", "Every object and counter (read-only)" },
 };
 
+static void get_number(Object *object, Visitor *v, const char *name,
+                       void *setting, Error **errp)
+{
+    visit_type_uint32(v, name,
+                      mana_setting_field(&MANA(object)->core.config, setting),
+                      errp);
+}
+
+static void set_number(Object *object, Visitor *v, const char *name,
+                       void *setting, Error **errp)
+{
+    if (DEVICE(object)->realized) {
+        qdev_prop_set_after_realize(DEVICE(object), name, errp);
+        return;
+    }
+    get_number(object, v, name, setting, errp);
+}
+
+static void add_number(ObjectClass *class, const ManaSetting *setting)
+{
+    object_property_set_default_uint(
+        object_class_property_add(class, setting->name, "uint32", get_number,
+                                  set_number, NULL, (void *)setting),
+        setting->initial);
+    object_class_property_set_description(class, setting->name,
+                                          setting->description);
+}
+
 void mana_add_properties(ObjectClass *class)
 {
+    for (const ManaSetting *setting = mana_settings; setting->name; setting++) {
+        add_number(class, setting);
+    }
     device_class_set_props(DEVICE_CLASS(class), properties);
     object_class_property_add(class, "faults", "any", get_faults, set_faults,
                               NULL, NULL);

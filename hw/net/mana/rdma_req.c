@@ -251,7 +251,7 @@ static ManaRdmaError send_request(ManaCore *core, ManaQp *qp, bool *is_sent)
         !mana_adapter_has_ip(qp->adapter, &qp->attributes.path.source)) {
         error = MANA_ERROR_SOURCE_ADDRESS;
     }
-    while (!error) {
+    for (bool is_first = true; !error; is_first = false) {
         index = mana_psn_diff(requester->send_psn, requester->cursor_psn);
         if (index > request.packets) {
             return MANA_ERROR_SEND_WQE;
@@ -267,6 +267,9 @@ static ManaRdmaError send_request(ManaCore *core, ManaQp *qp, bool *is_sent)
         }
         if (!may_send(core, qp, &request)) {
             break;
+        }
+        if (!is_first) {
+            mana_job_continue(core);
         }
         error = send_packet(core, qp, &request, index);
     }
@@ -286,10 +289,12 @@ void mana_requester_send(ManaCore *core, ManaQp *qp)
         bool is_oldest = requester->cursor == mana_wq_head(qp->sq);
         ManaRdmaError error;
 
-        if (requester->cursor_failed && !is_oldest) {
+        if ((requester->cursor_failed && !is_oldest) ||
+            !mana_wire_is_ready(core, qp, &qp->sq->work)) {
             break;
         }
         is_sent = false;
+        mana_job_begin(core, qp->sq->flow);
         error = send_request(core, qp, &is_sent);
         requester->cursor_failed = error != MANA_ERROR_NONE;
         if (error && is_oldest) {

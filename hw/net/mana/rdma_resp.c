@@ -406,6 +406,7 @@ void mana_responder_respond(ManaCore *core, ManaEvent *event)
            qp->state != MANA_QP_ERROR &&
            core->channel.state == MANA_CHANNEL_UP &&
            mana_wire_is_ready(core, qp, event)) {
+        mana_job_continue(core);
         if (responder->read_count) {
             send_read_response(core, qp);
         } else {

@@ -110,6 +110,7 @@ void mana_datagram_send(ManaCore *core, ManaQp *qp)
             mana_event_soon(core, &sq->work);
             return;
         }
+        mana_job_begin(core, sq->flow);
         sq->disabled = !mana_wq_fetch(core, sq, mana_wq_head(sq), &wqe);
         if (!sq->disabled) {
             status = qp->state == MANA_QP_RTS ? send_datagram(core, qp, &wqe) :

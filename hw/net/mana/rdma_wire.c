@@ -47,17 +47,21 @@ uint8_t *mana_wire_payload(ManaCore *core)
 bool mana_wire_is_ready(ManaCore *core, ManaQp *qp, ManaEvent *retry)
 {
     unsigned port = route(core, qp->adapter, &qp->attributes.path);
+    const ManaFifo *loopback = &qp->adapter->loopback.fifo;
 
-    if (port != LOOPBACK &&
-        !mana_port_can_send(core, &core->ports[port], retry)) {
-        return false;
-    }
-    if (core->scheduler.budget <= 0 ||
-        (port == LOOPBACK && qp->adapter->loopback.bytes >= LOOPBACK_BYTES)) {
+    if (core->scheduler.budget <= 0) {
         mana_event_soon(core, retry);
         return false;
     }
-    return true;
+    if (port != LOOPBACK) {
+        return mana_port_can_send(core, &core->ports[port], retry);
+    }
+    if (loopback->bytes >= LOOPBACK_BYTES) {
+        mana_event_at(core, retry, MAX(mana_fifo_peek(loopback)->due,
+                                       core->scheduler.clock));
+        return false;
+    }
+    return mana_pipeline_has_room(core, MANA_MAX_PORTS, retry);
 }
 
 /* Datagrams never wait, so they are what is lost when there is no room. */
@@ -66,9 +70,9 @@ static void emit(ManaCore *core, ManaAdapter *adapter, uint64_t port,
 {
     if (port < core->config.ports) {
         mana_port_send(core, &core->ports[port], NULL, frame, length);
-    } else if (adapter->loopback.bytes < 4 * LOOPBACK_BYTES) {
-        mana_fifo_push(&adapter->loopback, frame, length);
-        mana_event_soon(core, &adapter->deliver);
+    } else if (adapter->loopback.fifo.bytes < 4 * LOOPBACK_BYTES) {
+        mana_delay_push(core, &adapter->loopback, mana_job_due(core),
+                        core->timing.job.flow, frame, length);
     }
 }
 
@@ -102,6 +106,7 @@ void mana_wire_send(ManaCore *core, ManaQp *qp, const ManaPath *path,
     if (port != LOOPBACK) {
         mana_roce_seal(frame, length);
     }
+    mana_job_use(core, MANA_STAGE_SEGMENT);
     core->rdma_stats[MANA_RDMA_TX_PACKETS]++;
     core->rdma_stats[MANA_RDMA_TX_BYTES] += length;
     mana_scheduler_spend(core, length);
@@ -182,16 +187,18 @@ bool mana_rdma_receive(ManaCore *core, ManaPort *port, uint8_t *frame,
 
 void mana_wire_deliver_loopback(ManaCore *core, ManaEvent *event)
 {
-    ManaAdapter *adapter = container_of(event, ManaAdapter, deliver);
-    ManaItem *item;
+    ManaAdapter *adapter = container_of(event, ManaAdapter, loopback.event);
+    const ManaItem *item;
     ManaPath path;
 
-    while ((item = mana_fifo_peek(&adapter->loopback))) {
+    while ((item = mana_delay_peek(core, &adapter->loopback))) {
+        mana_job_begin(core, item->tag);
+        mana_job_use(core, MANA_STAGE_RECEIVE);
         if (item->length >= ETH_HLEN &&
             mana_roce_recognise(item->data, item->length, &path)) {
             dispatch(core, &path, item->data, item->length, false);
         }
         mana_scheduler_spend(core, item->length);
-        mana_fifo_pop(&adapter->loopback);
+        mana_fifo_pop(&adapter->loopback.fifo);
     }
 }

@@ -269,6 +269,40 @@ static void put_faults(const ManaFaultPlan *plan, QList *list)
     }
 }
 
+/* A bound on the cycles within which @percent of the uses were done */
+static uint64_t percentile(const ManaStageState *stage, unsigned percent)
+{
+    uint64_t counted = 0;
+    unsigned bucket = 0;
+
+    for (; bucket < MANA_LATENCY_BUCKETS - 1; bucket++) {
+        counted += stage->latencies[bucket];
+        if (counted * 100 >= stage->uses * percent) {
+            break;
+        }
+    }
+    return BIT_ULL(bucket);
+}
+
+static void put_timing(const ManaCore *core, QDict *timing)
+{
+    QDict *stages = mana_state_dict(timing, "stages");
+
+    mana_state_put(timing, "tlb-hits", core->tlb.hits);
+    mana_state_put(timing, "tlb-misses", core->tlb.misses);
+    for (ManaStage i = 0; i < MANA_STAGES; i++) {
+        const ManaStageState *stage = &core->timing.stages[i];
+        QDict *row = mana_state_dict(stages, mana_stage_names[i]);
+
+        mana_state_put(row, "uses", stage->uses);
+        mana_state_put(row, "busy-cycles", stage->busy / MANA_TICKS_PER_CYCLE);
+        mana_state_put(row, "stalled-cycles",
+                       stage->stalled / MANA_TICKS_PER_CYCLE);
+        mana_state_put(row, "p50-cycles", percentile(stage, 50));
+        mana_state_put(row, "p99-cycles", percentile(stage, 99));
+    }
+}
+
 QDict *mana_state(const ManaCore *core)
 {
     static const char *const channel_states[] = { "down", "up", "silenced" };
@@ -294,6 +328,9 @@ QDict *mana_state(const ManaCore *core)
     put_history(core, mana_state_list(state, "last-commands"));
     put_rules(core, state);
     put_faults(&core->plan, mana_state_list(state, "faults"));
+    if (core->config.timing) {
+        put_timing(core, mana_state_dict(state, "timing"));
+    }
     mana_rdma_describe(core, state);
     return state;
 }

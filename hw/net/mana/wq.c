@@ -71,7 +71,11 @@ void mana_wq_doorbell(ManaCore *core, ManaWq *wq, uint32_t position)
     }
     wq->tail = position;
     if (wq->wants_doorbell) {
-        mana_event_soon(core, &wq->work);
+        wq->flow = mana_flow_new(core);
+        mana_job_begin(core, wq->flow);
+        mana_job_cross_link(core);
+        mana_job_use(core, MANA_STAGE_DOORBELL);
+        mana_event_at(core, &wq->work, mana_job_due(core));
     }
 }
 
@@ -119,6 +123,8 @@ bool mana_wq_fetch(ManaCore *core, const ManaWq *wq, uint32_t position,
                        MANA_WQE_UNIT)) {
         return false;
     }
+    mana_job_await_reads(core, MANA_PHASE_WQE);
+    mana_job_use(core, MANA_STAGE_FETCH);
     wqe->position = position;
     wqe->header = ldq_le_p(raw);
     wqe->oob_size = oob_size(wqe->header);
@@ -196,6 +202,7 @@ const VMStateDescription vmstate_mana_wq = {
         VMSTATE_UINT32(tail, ManaWq),
         VMSTATE_BOOL(disabled, ManaWq),
         VMSTATE_BOOL(wants_doorbell, ManaWq),
+        VMSTATE_UINT64(flow, ManaWq),
         VMSTATE_MANA_EVENT(work, ManaWq),
         VMSTATE_END_OF_LIST()
     },

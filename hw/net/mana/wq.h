@@ -19,6 +19,7 @@ typedef struct ManaWq {
     uint32_t tail;          /* the last doorbell's position */
     bool disabled;
     bool wants_doorbell;    /* whether a doorbell schedules @work */
+    uint64_t flow;          /* of the last doorbell */
     ManaEvent work;
     void *owner;
 } ManaWq;

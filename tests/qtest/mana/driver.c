@@ -242,6 +242,7 @@ uint32_t driver_smc(Driver *d, uint32_t type)
     bus_write(d->bus, d->aperture + MANA_SMC_HEADER, type, 4);
     answer = bus_read(d->bus, d->aperture + MANA_SMC_HEADER, 4);
     g_assert_cmphex(answer & 0xffff00ff, ==, 0x80 | type);
+    bus_wait(d->bus, 1000);
     return answer >> 8;
 }
 

@@ -17,6 +17,7 @@
 #define NEVER INT64_MAX
 
 bool fake_migrates;
+bool fake_is_timed;
 int64_t fake_clock;
 
 static Driver *drivers[2];
@@ -111,6 +112,11 @@ void mana_host_report(ManaCore *core, const char *json)
         bus_of(core)->notes++;
         qobject_unref(line);
     }
+}
+
+void mana_host_timeline(ManaCore *core, const char *json)
+{
+    g_string_append_printf(bus_of(core)->timeline, "%s\n", json);
 }
 
 void mana_host_violation(ManaCore *core, const char *rule, const char *message)
@@ -227,16 +233,13 @@ void bus_wait(Bus *unused, int64_t ns)
 
 ManaConfig fake_config(void)
 {
-    return (ManaConfig) {
-        .ports = 1,
-        .queues = MANA_DEFAULT_QUEUES,
-        .max_frame = MANA_DEFAULT_MAX_FRAME,
-        .link_mbps = MANA_DEFAULT_LINK_MBPS,
-        .hwc_timeout_ms = MANA_DEFAULT_HWC_TIMEOUT_MS,
-        .clock_mhz = MANA_DEFAULT_CLOCK_MHZ,
-        .rdma = true,
-        .large_pages = true,
-    };
+    ManaConfig config = { .ports = 1, .rdma = true, .large_pages = true };
+
+    for (const ManaSetting *setting = mana_settings; setting->name; setting++) {
+        *mana_setting_field(&config, setting) = setting->initial;
+    }
+    config.timing = fake_is_timed;
+    return config;
 }
 
 Driver *fake_attach(ManaConfig config)
@@ -245,6 +248,7 @@ Driver *fake_attach(ManaConfig config)
 
     g_assert_cmpuint(driver_count, <, ARRAY_SIZE(drivers));
     bus->ram = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    bus->timeline = g_string_new("");
     bus->wake_at = NEVER;
     bus->core.config = config;
     for (unsigned i = 0; i < config.ports; i++) {
@@ -285,6 +289,7 @@ void fake_finish(void)
         mana_core_finalize(&bus->core);
         g_queue_clear_full(&bus->sent, g_free);
         g_hash_table_unref(bus->ram);
+        g_string_free(bus->timeline, true);
         g_free(bus);
         driver_free(d);
     }

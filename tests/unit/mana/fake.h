@@ -33,10 +33,12 @@ struct Bus {
     unsigned rx_resumes;
     GQueue violations;
     unsigned notes;
+    GString *timeline;
 };
 
 /* Whether every device is saved, destroyed and loaded after each step */
 extern bool fake_migrates;
+extern bool fake_is_timed;
 extern int64_t fake_clock;
 
 ManaConfig fake_config(void);
@@ -68,7 +70,7 @@ void forgive(Driver *d);
     expect(d, rule, words);                                     \
 } while (0)
 
-/* Each runs twice: plainly, and migrating. */
+/* Each runs plainly, migrating, and timed as well as migrating. */
 void add_scenario(const char *name, void (*test)(void));
 /* Too long to migrate at each step, or with no device */
 void add_test(const char *name, void (*test)(void));
@@ -80,5 +82,6 @@ void add_rdma_tests(void);
 void add_receive_tests(void);
 void add_ring_tests(void);
 void add_send_tests(void);
+void add_timing_tests(void);
 
 #endif

@@ -17,7 +17,7 @@
 #include "frames.h"
 #include "fuzz.h"
 
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#ifdef QEMU_SANITIZE_ADDRESS
 #include <sanitizer/lsan_interface.h>
 #else
 #define __lsan_disable() ((void)0)
@@ -113,8 +113,9 @@ static void set_up(Fuzz *f)
     Pd pd;
 
     config.mode = below(f, MANA_MODES);
+    config.timing = !below(f, 3);
     d = f->d = fake_attach(config);
-    d->bus->core.ports[0].backend_offloads = below(f, 2);
+    d->bus->core.ports[0].backend_offloads = !config.timing && below(f, 2);
     d->transcript = g_ptr_array_new_with_free_func(g_free);
     driver_start(d);
     f->nic = nic_open(d);
@@ -409,11 +410,9 @@ void fuzz_one(const uint8_t *data, size_t size)
     };
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(uint64_t));
     Fuzz f = { data, size, values };
-    g_autoptr(GPtrArray) transcript = NULL;
     bool spoils_streams = !below(&f, 4);
 
     set_up(&f);
-    transcript = f.d->transcript;
     while (f.size) {
         void (*action)(Fuzz *) = actions[below(&f, ARRAY_SIZE(actions))];
 
@@ -429,5 +428,6 @@ void fuzz_one(const uint8_t *data, size_t size)
     f.d->free_memory += 512 * GiB;
     driver_start(f.d);
     forgive(f.d);
+    g_ptr_array_unref(f.d->transcript);
     fake_finish();
 }

@@ -6,7 +6,7 @@ if have_system
   mana_unit_test = executable('test-mana',
     files('fake.c', 'frames.c', 'fuzz.c', 'test-channel.c', 'test-faults.c',
           'test-mana.c', 'test-memory.c', 'test-rdma.c', 'test-receive.c',
-          'test-rings.c', 'test-send.c'),
+          'test-rings.c', 'test-send.c', 'test-timing.c'),
     mana_driver_dir / 'driver.c',
     mana_driver_dir / 'driver-eth.c',
     mana_driver_dir / 'driver-rdma.c',

@@ -21,6 +21,13 @@ static void run_migrating(gconstpointer test)
     fake_migrates = false;
 }
 
+static void run_timed(gconstpointer test)
+{
+    fake_is_timed = true;
+    run_migrating(test);
+    fake_is_timed = false;
+}
+
 void add_test(const char *name, void (*test)(void))
 {
     g_autofree char *path = g_strconcat("/mana/", name, NULL);
@@ -31,9 +38,11 @@ void add_test(const char *name, void (*test)(void))
 void add_scenario(const char *name, void (*test)(void))
 {
     g_autofree char *path = g_strconcat("/mana/migrating/", name, NULL);
+    g_autofree char *timed = g_strconcat("/mana/timed/", name, NULL);
 
     add_test(name, test);
     g_test_add_data_func(path, test, run_migrating);
+    g_test_add_data_func(timed, test, run_timed);
 }
 
 static void test_fuzz(void)
@@ -57,6 +66,7 @@ int main(int argc, char **argv)
     add_receive_tests();
     add_rdma_tests();
     add_fault_tests();
+    add_timing_tests();
     add_test("fuzz", test_fuzz);
     return g_test_run();
 }

@@ -12,6 +12,7 @@
 typedef struct Side {
     Driver *d;
     Endpoint self;
+    uint64_t size;
     Pd pd;
     Mr mr;
     Qp qp;
@@ -23,7 +24,7 @@ static void side_open(Side *side, uint32_t kind, bool is_ipv6, bool error_cqes,
 {
     Driver *d = fake_start();
 
-    *side = (Side) { d, rdma_start(d, is_ipv6, error_cqes) };
+    *side = (Side) { d, rdma_start(d, is_ipv6, error_cqes), size };
     side->pd = driver_pd(d, 0);
     side->mr = driver_mr(d, &side->pd, layout_scattered(d, size), ALL_RIGHTS);
     qp_create(d, &side->qp, kind, &side->pd, driver_page(d, 1));
@@ -128,11 +129,10 @@ static void assert_memory(Side *side, const uint8_t *expected, size_t size)
 
 static uint8_t *randomise(Side *side)
 {
-    size_t size = side->mr.memory->length;
-    uint8_t *model = driver_alloc(side->d, size);
+    uint8_t *model = driver_alloc(side->d, side->size);
 
-    fill_random(model, size);
-    layout_store(side->d, side->mr.memory, 0, model, size);
+    fill_random(model, side->size);
+    layout_store(side->d, side->mr.memory, 0, model, side->size);
     return model;
 }
 

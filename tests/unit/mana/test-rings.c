@@ -92,6 +92,7 @@ static void test_arming(void)
     OK(TELL(d, NONE, CHANGE_EQ_VECTOR,
             (&(ManaChangeVectorReq) { LE32(d->eq.id), LE32(5) })));
     queue_arm_eq(d, &d->eq);
+    bus_wait(d->bus, MS);
     g_assert_cmpuint(d->bus->interrupts[5], ==, 1);
 }
 

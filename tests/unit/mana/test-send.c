@@ -21,6 +21,7 @@ static unsigned send_lso(Nic *nic, IpFrame *frame, uint64_t mss, size_t split)
     nic_post(nic, R_MANA_WQE_OOB_IN_SGL_MASK | mss << 48,
              (uint64_t[3]) { offload_oob(frame) }, frame->data, frame->length,
              split);
+    bus_wait(nic->d->bus, MS);
     return nic_poll(nic, &nic->sq, NULL);
 }
 
@@ -255,15 +256,16 @@ static void test_clamp(void)
 
     /* 1250 bytes take 100 us, and two busy queues take turns. */
     port_queue(d, &nic.port, MANA_QUEUE_TYPE_SQ, &other.sq);
-    start = fake_clock;
     for (int i = 0; i < 10; i++) {
         nic_post_plain(&nic, 1250);
         nic_post_plain(&other, 1250);
     }
     bus_wait(d->bus, 1050000);
     g_assert_cmpuint(d->bus->sent.length, ==, 11);
-    for (int i = 0; i < 11; i++) {
-        g_assert_cmpint((fake_sent(d)->time - start) / 1000, ==, i * 100L);
+    start = fake_sent(d)->time;
+    for (int i = 1; i < 11; i++) {
+        g_assert_cmpint((fake_sent(d)->time - start + 500) / 1000, ==,
+                        i * 100L);
     }
     for (int i = 0; i < 5; i++) {
         Entry entry;
@@ -280,9 +282,9 @@ static void test_clamp(void)
 void add_send_tests(void)
 {
     add_scenario("send/checksums", test_checksums);
-    add_scenario("send/lso", test_lso);
+    add_test("send/lso", test_lso);
     add_scenario("send/lso-layout", test_lso_layout);
-    add_scenario("send/backend-offloads", test_backend_offloads);
+    add_test("send/backend-offloads", test_backend_offloads);
     add_scenario("send/vlan", test_vlan);
     add_scenario("send/errors", test_errors);
     add_scenario("send/wqe-limits", test_wqe_limits);

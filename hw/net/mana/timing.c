@@ -1,0 +1,349 @@
+/*
+ * MANA: the cycle model
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/host-utils.h"
+#include "qemu/xxhash.h"
+#include "core.h"
+
+/* Framing, sequence number, header and CRC of a PCIe packet */
+#define TLP_OVERHEAD    24
+/* Preamble, frame check sequence and gap of an Ethernet frame */
+#define WIRE_OVERHEAD   24
+
+const char *const mana_stage_names[MANA_STAGES] = {
+    [MANA_STAGE_DOORBELL] = "doorbell",
+    [MANA_STAGE_COMMAND] = "command",
+    [MANA_STAGE_FETCH] = "fetch",
+    [MANA_STAGE_KEY] = "key",
+    [MANA_STAGE_WALK] = "walk",
+    [MANA_STAGE_SEGMENT] = "segment",
+    [MANA_STAGE_RECEIVE] = "receive",
+    [MANA_STAGE_COMPLETION] = "completion",
+    [MANA_STAGE_INTERRUPT] = "interrupt",
+    [MANA_STAGE_READ_TAGS] = "read-tags",
+    [MANA_STAGE_PCIE_READ] = "pcie-read",
+    [MANA_STAGE_PCIE_WRITE] = "pcie-write",
+    [MANA_STAGE_WIRE_TX] = "wire-tx",
+    [MANA_STAGE_WIRE_RX] = "wire-rx",
+};
+
+static uint64_t ticks_at_rate(const ManaCore *core, uint64_t bytes,
+                              uint32_t mbps)
+{
+    return DIV_ROUND_UP(bytes * BITS_PER_BYTE * MANA_TICKS_PER_CYCLE *
+                        core->config.clock_mhz, mbps);
+}
+
+static uint64_t link_latency(const ManaCore *core)
+{
+    return (uint64_t)core->config.costs.pcie_latency_ns *
+           core->config.clock_mhz * MANA_TICKS_PER_CYCLE / 1000;
+}
+
+static uint64_t job_time(const ManaJob *job)
+{
+    return job->start + job->backlog + job->service + job->flight;
+}
+
+static void write_timeline(ManaCore *core, ManaStage stage, uint64_t start,
+                           uint64_t ticks)
+{
+    /* An arriving frame has just been given the newest flow. */
+    uint64_t flow = stage == MANA_STAGE_WIRE_RX ? core->timing.flows :
+                                                  core->timing.job.flow;
+    char line[160];
+
+    if (!core->timing.has_timeline_header) {
+        core->timing.has_timeline_header = true;
+        snprintf(line, sizeof(line), "{\"kind\": \"timeline\", \"version\": %d,"
+                 " \"clock-mhz\": %u, \"ticks-per-cycle\": %d}",
+                 MANA_TIMELINE_VERSION, core->config.clock_mhz,
+                 MANA_TICKS_PER_CYCLE);
+        mana_host_timeline(core, line);
+    }
+    snprintf(line, sizeof(line), "{\"stage\": \"%s\", \"flow\": %" PRIu64
+             ", \"start\": %" PRIu64 ", \"ticks\": %" PRIu64 "}",
+             mana_stage_names[stage], flow, start, ticks);
+    mana_host_timeline(core, line);
+}
+
+static void account(ManaCore *core, ManaStage stage, uint64_t start,
+                    uint64_t wait, uint64_t ticks)
+{
+    ManaStageState *state = &core->timing.stages[stage];
+    int bucket = 64 - clz64((wait + ticks) / MANA_TICKS_PER_CYCLE);
+
+    core->timing.busy_turn = core->scheduler.turn;
+    state->uses++;
+    state->busy += ticks;
+    state->stalled += wait;
+    state->latencies[MIN(bucket, MANA_LATENCY_BUCKETS - 1)]++;
+    if (core->config.timeline) {
+        write_timeline(core, stage, start, ticks);
+    }
+}
+
+static void occupy(ManaCore *core, ManaStage stage, uint64_t ticks)
+{
+    ManaStageState *state = &core->timing.stages[stage];
+    ManaJob *job = &core->timing.job;
+    uint64_t begin = MAX(state->free_at, job->start);
+    /* A job does not wait for itself: its own uses add up anyway. */
+    uint64_t wait = job->stages & BIT(stage) ? 0 : begin - job->start;
+
+    state->free_at = begin + ticks;
+    job->stages |= BIT(stage);
+    job->backlog = MAX(job->backlog, wait);
+    account(core, stage, job_time(job), wait, ticks);
+}
+
+static void serve(ManaCore *core, ManaStage stage, uint64_t ticks)
+{
+    occupy(core, stage, ticks);
+    core->timing.job.service += ticks;
+}
+
+uint64_t mana_flow_new(ManaCore *core)
+{
+    return ++core->timing.flows;
+}
+
+void mana_job_begin(ManaCore *core, uint64_t flow)
+{
+    const ManaCosts *costs = &core->config.costs;
+    ManaTiming *timing = &core->timing;
+
+    if (!core->config.timing) {
+        return;
+    }
+    timing->job = (ManaJob) {
+        .flow = flow,
+        .start = core->scheduler.now * MANA_TICKS_PER_CYCLE,
+    };
+    if (costs->jitter_cycles) {
+        timing->job.flight = (uint64_t)MANA_TICKS_PER_CYCLE *
+            (qemu_xxhash4(costs->jitter_seed, timing->job.start + flow) %
+             (costs->jitter_cycles + 1));
+    }
+}
+
+void mana_job_continue(ManaCore *core)
+{
+    ManaJob *job = &core->timing.job;
+
+    job->service = 0;
+    job->stages = 0;
+}
+
+void mana_job_use(ManaCore *core, ManaStage stage)
+{
+    if (core->config.timing) {
+        serve(core, stage, (uint64_t)core->config.costs.cycles[stage] *
+                           MANA_TICKS_PER_CYCLE);
+    }
+}
+
+void mana_job_transfer(ManaCore *core, ManaDirection direction, size_t length)
+{
+    const ManaCosts *costs = &core->config.costs;
+    uint64_t packets;
+
+    if (!core->config.timing) {
+        return;
+    }
+    packets = DIV_ROUND_UP(length, costs->pcie_payload);
+    /* Each read holds one of the tags for a round trip. */
+    if (direction == MANA_READ) {
+        occupy(core, MANA_STAGE_READ_TAGS,
+               packets * 2 * link_latency(core) / costs->pcie_reads);
+    }
+    serve(core, direction == MANA_READ ? MANA_STAGE_PCIE_READ :
+                                         MANA_STAGE_PCIE_WRITE,
+          ticks_at_rate(core, length + packets * TLP_OVERHEAD,
+                        costs->pcie_mbps));
+}
+
+void mana_job_await_reads(ManaCore *core, ManaReadPhase phase)
+{
+    ManaJob *job = &core->timing.job;
+
+    if (core->config.timing && !(job->phases & BIT(phase))) {
+        job->phases |= BIT(phase);
+        job->flight += 2 * link_latency(core);
+    }
+}
+
+void mana_job_cross_link(ManaCore *core)
+{
+    if (core->config.timing) {
+        core->timing.job.flight += link_latency(core);
+    }
+}
+
+uint64_t mana_job_due(const ManaCore *core)
+{
+    return !core->config.timing ? core->scheduler.clock :
+           DIV_ROUND_UP(job_time(&core->timing.job), MANA_TICKS_PER_CYCLE);
+}
+
+uint64_t mana_job_cross_wire(ManaCore *core, unsigned port, ManaStage stage,
+                             size_t length)
+{
+    ManaWireTiming *wire = &core->timing.wires[port];
+    uint64_t *free_at = stage == MANA_STAGE_WIRE_TX ? &wire->tx_free_at :
+                                                      &wire->rx_free_at;
+    uint64_t ready, start, ticks;
+
+    if (!core->config.timing) {
+        return core->scheduler.clock;
+    }
+    /* A frame may arrive while the job of another is under way. */
+    ready = stage == MANA_STAGE_WIRE_TX ? job_time(&core->timing.job) :
+            core->scheduler.clock * MANA_TICKS_PER_CYCLE;
+    start = MAX(*free_at, ready);
+    ticks = ticks_at_rate(core, length + WIRE_OVERHEAD, core->config.link_mbps);
+    *free_at = start + ticks;
+    account(core, stage, start, start - ready, ticks);
+    return DIV_ROUND_UP(*free_at, MANA_TICKS_PER_CYCLE);
+}
+
+/* Untimed, nothing is gained by running one event for each cycle. */
+bool mana_is_due(const ManaCore *core, uint64_t cycle)
+{
+    return cycle <= (core->config.timing ? core->scheduler.now :
+                                           core->scheduler.clock);
+}
+
+bool mana_pipeline_has_room(ManaCore *core, unsigned port, ManaEvent *retry)
+{
+    const ManaTiming *timing = &core->timing;
+    uint64_t limit = core->config.costs.backlog_cycles;
+    uint64_t now = core->scheduler.now, free_at = 0;
+
+    if (!core->config.timing) {
+        return true;
+    }
+    /* A job that starts now reaches the wire after its two phases of reads. */
+    if (port < MANA_MAX_PORTS) {
+        free_at = timing->wires[port].tx_free_at;
+        free_at -= MIN(free_at, 4 * link_latency(core));
+    }
+    for (ManaStage stage = MANA_STAGE_FETCH; stage < MANA_STAGES; stage++) {
+        free_at = MAX(free_at, timing->stages[stage].free_at);
+    }
+    free_at /= MANA_TICKS_PER_CYCLE;
+    if (free_at <= now + limit) {
+        return true;
+    }
+    /*
+     * Whoever took the last room lets the others line up first. They all wake
+     * on the same beat, so that only their order decides who goes next.
+     */
+    mana_event_at(core, retry, timing->busy_turn == core->scheduler.turn ? now :
+                               QEMU_ALIGN_UP(free_at - limit, limit / 2 + 1));
+    return false;
+}
+
+void mana_delay_push(ManaCore *core, ManaDelayLine *line, uint64_t due,
+                     uint64_t tag, const void *data, size_t length)
+{
+    ManaItem *item = mana_fifo_push(&line->fifo, data, length);
+
+    item->due = due;
+    item->tag = tag;
+    mana_event_at(core, &line->event, mana_fifo_peek(&line->fifo)->due);
+}
+
+const ManaItem *mana_delay_peek(ManaCore *core, ManaDelayLine *line)
+{
+    const ManaItem *item = mana_fifo_peek(&line->fifo);
+
+    if (item && !mana_is_due(core, item->due)) {
+        mana_event_at(core, &line->event, item->due);
+        return NULL;
+    }
+    return item;
+}
+
+void mana_timing_init(ManaTiming *timing)
+{
+    for (unsigned i = 0; i < MANA_MAX_PORTS; i++) {
+        mana_fifo_init(&timing->wires[i].frames.fifo);
+    }
+    mana_fifo_init(&timing->completions.fifo);
+    mana_fifo_init(&timing->interrupts.fifo);
+}
+
+static void clear_line(ManaDelayLine *line)
+{
+    mana_fifo_clear(&line->fifo);
+    line->event = (ManaEvent) { 0 };
+}
+
+void mana_timing_clear(ManaTiming *timing)
+{
+    for (ManaStage stage = 0; stage < MANA_STAGES; stage++) {
+        timing->stages[stage].free_at = 0;
+    }
+    for (unsigned i = 0; i < MANA_MAX_PORTS; i++) {
+        timing->wires[i].tx_free_at = timing->wires[i].rx_free_at = 0;
+        clear_line(&timing->wires[i].frames);
+    }
+    clear_line(&timing->completions);
+    clear_line(&timing->interrupts);
+}
+
+static const VMStateDescription vmstate_mana_stage = {
+    .name = "mana/stage",
+    .version_id = 1,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(free_at, ManaStageState),
+        VMSTATE_UINT64(uses, ManaStageState),
+        VMSTATE_UINT64(busy, ManaStageState),
+        VMSTATE_UINT64(stalled, ManaStageState),
+        VMSTATE_UINT64_ARRAY(latencies, ManaStageState, MANA_LATENCY_BUCKETS),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static const VMStateDescription vmstate_mana_wire_timing = {
+    .name = "mana/wire-timing",
+    .version_id = 1,
+    .fields = (const VMStateField[]) {
+        VMSTATE_UINT64(tx_free_at, ManaWireTiming),
+        VMSTATE_UINT64(rx_free_at, ManaWireTiming),
+        VMSTATE_MANA_FIFO(frames.fifo, ManaWireTiming),
+        VMSTATE_MANA_EVENT(frames.event, ManaWireTiming),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
+static bool timing_needed(void *opaque)
+{
+    const ManaCore *core = opaque;
+
+    return core->config.timing;
+}
+
+const VMStateDescription vmstate_mana_timing = {
+    .name = "mana/core/timing",
+    .version_id = 1,
+    .needed = timing_needed,
+    .fields = (const VMStateField[]) {
+        VMSTATE_STRUCT_ARRAY(timing.stages, ManaCore, MANA_STAGES, 1,
+                             vmstate_mana_stage, ManaStageState),
+        VMSTATE_STRUCT_VARRAY_UINT32(timing.wires, ManaCore, config.ports, 1,
+                                     vmstate_mana_wire_timing, ManaWireTiming),
+        VMSTATE_MANA_FIFO(timing.completions.fifo, ManaCore),
+        VMSTATE_MANA_EVENT(timing.completions.event, ManaCore),
+        VMSTATE_MANA_FIFO(timing.interrupts.fifo, ManaCore),
+        VMSTATE_MANA_EVENT(timing.interrupts.event, ManaCore),
+        VMSTATE_UINT64(timing.flows, ManaCore),
+        VMSTATE_STRUCT(tlb, ManaCore, 1, vmstate_mana_tlb, ManaTlb),
+        VMSTATE_END_OF_LIST()
+    },
+};
