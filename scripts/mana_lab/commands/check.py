@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from .. import guests, host, lint, process, rdma_core, rootfs
+from .. import guests, host, lint, process, rdma_core, rootfs, tools
+from ..arch import ARM64, X86_64
 from ..console import say, step
 from ..errors import ExitStatus
 from ..paths import BUILD, CHECKOUT
 from ..qemu import build
+from ..suite import selftests
 
 Result = tuple[str, bool]  # a test's name, and whether it passed
 
@@ -58,8 +60,13 @@ def _prepare_guests(*, full: bool) -> None:
         rootfs.programs(kernel.get().arch)
         for release in rdma_core.releases(kernel.arch):
             release.tree()
+    for arch in [X86_64, ARM64] if full else [X86_64]:
+        tools.network(arch)
+        tools.dpdk(arch)
     if full:
         rdma_core.PYVERBS_RELEASE.tree()
+        tools.scripting(X86_64)
+        selftests.tree(X86_64)
 
 
 def _lint() -> Iterator[Result]:

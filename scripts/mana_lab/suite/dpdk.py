@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Debian's testpmd, driven through its prompt."""
+
+import contextlib
+import dataclasses
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from .. import tools
+from ..vm.machine import Machine
+from .bench import Bench, Port
+
+_INPUT = "/tmp/testpmd.in"
+_OUTPUT = "/tmp/testpmd.out"
+_PROMPT = "testpmd> "
+_MOUNTS = {"2M": "/tmp/huge-2M", "1G": "/tmp/huge-1G"}
+
+
+def with_dpdk(plain: Machine) -> Machine:
+    """A 1G page has to be set aside at boot, and the lowest gigabyte is never free."""
+    return dataclasses.replace(
+        plain,
+        cpus=2,
+        memory_mib=4096,
+        trees=[*plain.trees, tools.dpdk(plain.kernel.arch)],
+        kernel_args=[
+            *plain.kernel_args,
+            *("hugepagesz=1G", "hugepages=1", "hugepagesz=2M", "hugepages=128"),
+        ],
+    )
+
+
+def prepare(bench: Bench) -> None:
+    bench.vm.run("modprobe ib_uverbs; modprobe mana_ib")
+    # DPDK loads no plug-in from below a directory that all can write to, as an initramfs's root is.
+    bench.vm.run("chmod 755 /; mkdir -p /var/run")
+    for size, directory in _MOUNTS.items():
+        bench.vm.run(f"mkdir {directory}; mount -t hugetlbfs -o pagesize={size} none {directory}")
+
+
+class Testpmd:
+    def __init__(self, bench: Bench, pid: str) -> None:
+        self._bench = bench
+        self._pid = pid
+        self._prompts = 0
+
+    def await_prompt(self) -> str:
+        """Return what testpmd has printed since the prompt before."""
+        vm = self._bench.vm
+        self._prompts += 1
+        output = vm.run(
+            f"while [ -d /proc/{self._pid} ] && "
+            f"[ $(grep -c '{_PROMPT}' {_OUTPUT}) -lt {self._prompts} ]; do sleep 0.1; done; "
+            f"awk '/{_PROMPT}/ {{ n++ }} n >= {self._prompts - 1}' {_OUTPUT}"
+        )
+        vm.expect(output.endswith(_PROMPT.strip()), f"testpmd has ended:\n{output}")
+        return output
+
+    def command(self, line: str) -> str:
+        self._bench.vm.run(f"echo {shlex.quote(line)} > {_INPUT}")
+        return self.await_prompt()
+
+    def received(self, port: int = 0) -> int:
+        return int(re.findall(r"RX-packets: (\d+)", self.command(f"show port stats {port}"))[0])
+
+    def stop(self) -> list[tuple[int, int]]:
+        """Stop forwarding. With several queues, return what each one received and sent."""
+        pattern = r"Queue= *\d+ -+\s+RX-packets: (\d+) +TX-packets: (\d+)"
+        return [(int(rx), int(tx)) for rx, tx in re.findall(pattern, self.command("stop"))]
+
+
+def command_line(bench: Bench, ports: Sequence[Port], options: str, pages: str = "2M") -> str:
+    device = ",".join([bench.pci_address, *(f"mac={port.mac}" for port in ports)])
+    return (
+        f"stdbuf -oL dpdk-testpmd -l 0-1 -a {device} --huge-dir {_MOUNTS[pages]} --no-telemetry -- "
+        f"--total-num-mbufs=4096 --txd=128 --rxd=128 --no-mlockall {options}"
+    )
+
+
+@contextlib.contextmanager
+def running(
+    bench: Bench, ports: Sequence[Port], options: str, pages: str = "2M"
+) -> Iterator[Testpmd]:
+    """Take ports from the kernel's driver for the length of the block, and give them back."""
+    vm = bench.vm
+    vm.run("; ".join(f"ip link set {port} down" for port in ports))
+    pid = vm.run(
+        f"rm -f {_INPUT}; mkfifo {_INPUT}; : > {_OUTPUT}; "
+        f"{command_line(bench, ports, options, pages)} -i <>{_INPUT} >>{_OUTPUT} 2>&1 & echo $!"
+    )
+    ended = f"while [ -d /proc/{pid} ]; do sleep 0.1; done"
+    try:
+        testpmd = Testpmd(bench, pid)
+        testpmd.await_prompt()
+        yield testpmd
+        vm.run(f"echo quit > {_INPUT}; {ended}; tail -n 20 {_OUTPUT} | grep Bye")
+    finally:
+        vm.run(f"kill -KILL {pid} 2>/dev/null || true; {ended}")
+        bench.connect(ports)

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Tests that others wrote: Linux's drivers/net selftests, between two ports on one hub."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from mana_lab import tools
+from mana_lab.guests import GUESTS
+from mana_lab.suite import health, selftests
+from mana_lab.vm.machine import Adapter, Machine
+from mana_lab.vm.runner import boot
+
+pytestmark = pytest.mark.full
+
+EXPECTED = tomllib.loads(Path(__file__).with_name("linux-selftests.toml").read_text())
+
+
+@pytest.fixture(scope="module")
+def vm():
+    kernel = GUESTS[f"{selftests.SERIES}-x86_64"].get()
+    trees = [make(kernel.arch) for make in (tools.network, tools.scripting, selftests.tree)]
+    # These tests have deadlines, so the guest's clock counts instructions and ignores the host's.
+    clock = ["-icount", "shift=0,sleep=off"]
+    adapter = Adapter(["hubport,hubid=0"] * 2)
+    machine = Machine(kernel, [adapter], cpus=4, trees=trees, qemu_args=clock)
+    with boot(machine, "selftests") as vm:
+        selftests.prepare(vm)
+        yield vm
+
+
+def test_the_device_serves_every_command_in_the_headers(vm):
+    served = {row["code"] for row in vm.state()["commands"].values()}
+    codes = selftests.command_codes()
+    assert {"GDMA_CREATE_QUEUE", "MANA_FENCE_RQ", "MANA_IB_CREATE_CQ"} <= set(codes)
+    assert [name for name, code in codes.items() if code not in served] == []
+
+
+@pytest.mark.parametrize("file", EXPECTED)
+def test_results_are_as_listed(vm, file):
+    results = selftests.run(vm, file)
+    passed = [case for case, (outcome, _) in results.items() if outcome == "pass"]
+    excuses = EXPECTED[file].get("other", [])
+    unexplained = [
+        text
+        for case, (outcome, text) in results.items()
+        if outcome != "pass"
+        and not any(
+            re.fullmatch(excuse["cases"], case) and re.search(excuse["output"], text)
+            for excuse in excuses
+        )
+    ]
+    assert not unexplained, "\n".join(unexplained)
+    for pattern in EXPECTED[file].get("pass", []):
+        matching = [case for case in results if re.fullmatch(pattern, case)]
+        assert matching
+        assert set(matching) <= set(passed)
+    health.check(vm)
