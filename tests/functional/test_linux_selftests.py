@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Tests that others wrote: Linux's drivers/net selftests, between two ports on one hub."""
 
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -36,6 +37,20 @@ def test_the_device_serves_every_command_in_the_headers(vm):
     codes = selftests.command_codes()
     assert {"GDMA_CREATE_QUEUE", "MANA_FENCE_RQ", "MANA_IB_CREATE_CQ"} <= set(codes)
     assert [name for name, code in codes.items() if code not in served] == []
+
+
+def test_the_clamp_limits_the_rate(vm):
+    """It is here for the clock: by the host's, an emulated guest is slower than any clamp."""
+
+    def mbps(clamp, amount):
+        vm.run(f"shape-rate eth0 {clamp}; ip netns exec remote iperf3 --server --one-off --daemon")
+        vm.run("until ip netns exec remote ss -Hltn sport 5201 | grep -q .; do sleep 0.01; done")
+        report = json.loads(vm.run(f"iperf3 --client {selftests.REMOTE_V4} {amount} -i 0.1 --json"))
+        vm.run("while pidof iperf3; do sleep 0.01; done")
+        return report["end"]["sum_received"]["bits_per_second"] / 1e6
+
+    assert 50 < mbps(100, "--time 1") < 105
+    assert mbps(0, "--bytes 8M") > 200
 
 
 @pytest.mark.parametrize("file", EXPECTED)
