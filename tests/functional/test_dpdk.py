@@ -11,7 +11,7 @@ from mana_lab.suite import dpdk, modules, rss
 from mana_lab.suite.bench import FIRST, IN_PEER, Bench
 from mana_lab.vm.runner import boot
 
-MORE_GUESTS = ["7.3-x86_64", "7.3-arm64-4k"]
+MORE_GUESTS = ["7.3-x86_64", "6.12-arm64-4k", "7.3-arm64-4k"]
 TO_PEER = f"--eth-peer=0,{FIRST.peer_mac} --tx-ip={FIRST.address},{FIRST.peer_address}"
 SEGMENT = 2000  # fits testpmd's default buffer
 
