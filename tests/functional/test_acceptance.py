@@ -20,7 +20,9 @@ QUIET = benches.Port(1)
 IPERF = f"iperf3 --client {FIRST.peer_address}"
 
 
-@pytest.fixture(scope="module", params=["7.3-x86_64"])
+@pytest.fixture(
+    scope="module", params=["7.3-x86_64", pytest.param("6.12-x86_64", marks=pytest.mark.full)]
+)
 def booted(request):
     machine = benches.machine(GUESTS[request.param].get(), benches.hubs(3))
     with boot(machine, f"acceptance-{request.param}") as vm:
