@@ -4,9 +4,19 @@
 import argparse
 
 from . import process
-from .commands import check, demo, repro
+from .commands import check, compare, demo, explain, inspect, repro, run, shell, sweep
 
-COMMANDS = {"demo": demo, "check": check, "repro": repro}
+COMMANDS = {
+    "demo": demo,
+    "check": check,
+    "run": run,
+    "shell": shell,
+    "compare": compare,
+    "repro": repro,
+    "sweep": sweep,
+    "inspect": inspect,
+    "explain": explain,
+}
 
 
 def main() -> int:

@@ -74,6 +74,7 @@ GUESTS: Packages = {
     "gcc-aarch64-linux-gnu": _program("aarch64-linux-gnu-gcc"),
     "kmod": _program("depmod"),
     "perl": _succeeds("perl", "-MTerm::ANSIColor", "-e1"),
+    "zstd": _program("zstd"),
 }
 
 CHECKS: Packages = {

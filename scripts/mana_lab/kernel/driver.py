@@ -6,12 +6,12 @@ import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from .. import cache
 from ..console import step
 from ..errors import LabError
 from ..paths import cache_root
-from .built import BuiltKernel
 from .image import Kernel, module_directory
 
 MODULE_DIRECTORIES = ("drivers/net/ethernet/microsoft/mana", "drivers/infiniband/hw/mana")
@@ -20,6 +20,14 @@ DIRECTORIES = (*MODULE_DIRECTORIES, "include/net/mana")
 RDMA_CORE = "drivers/infiniband/core"
 
 Source = Mapping[str, str]  # text, by path in a kernel tree
+
+
+class Base(Protocol):
+    """A kernel that modules can be built against."""
+
+    def get(self) -> Kernel: ...
+    def objects(self) -> Path: ...
+    def make(self, objects: Path, *arguments: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ def edited(source: Source, edits: Iterable[Edit]) -> Source:
     return result
 
 
-def with_driver(base: BuiltKernel, source: Source, label: str) -> Kernel:
+def with_driver(base: Base, source: Source, label: str) -> Kernel:
     """Return the kernel with its modules replaced by ones built from source."""
     kernel, objects = base.get(), base.objects()
     directories = [*MODULE_DIRECTORIES, *_core_if_among(source)]
@@ -69,7 +77,7 @@ def with_driver(base: BuiltKernel, source: Source, label: str) -> Kernel:
     def build(tree: Path) -> None:
         # One place for every build against this kernel lets make skip the unchanged files.
         work = cache_root() / f"driver-work-{objects.name}"
-        with cache.locked(work), step(f"Building the driver {label} for {base.page_kib}K pages"):
+        with cache.locked(work), step(f"Building the driver {label} for {kernel.page_kib}K pages"):
             _synchronise(work, source, directories)
             # Only this variable comes before the kernel's own include path.
             headers = f"NOSTDINC_FLAGS=-nostdinc -I{work}/include"

@@ -50,6 +50,7 @@ class Machine:
     qemu_args: Sequence[str] = ()  # these come before the adapters, as an IOMMU has to
     launcher: Sequence[str] = ()  # a command to start QEMU through, such as "ip netns exec NAME"
     emulator: Path | None = None
+    accelerator: str = "tcg"
 
     def command(self, files: Files, qmp_fd: int, agent_fd: int) -> list[str]:
         arch = self.kernel.arch
@@ -59,7 +60,7 @@ class Machine:
             *self.launcher,
             str(self.emulator or build.emulator(arch.name)),
             *("-nodefaults", "-display", "none", "-no-reboot"),
-            *("-machine", arch.machine, "-accel", "tcg", "-cpu", arch.tcg_cpu),
+            *("-machine", arch.machine, "-accel", self.accelerator, "-cpu", arch.tcg_cpu),
             *("-smp", str(self.cpus), "-m", str(self.memory_mib)),
             *("-kernel", str(self.kernel.image), "-initrd", str(files.initramfs)),
             *("-append", " ".join(kernel_args)),

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What became of the tests on one machine."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import ExitStatus
+
+
+class Verdict(enum.StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    SKIP = "skip"
+    ERROR = "error"  # could not test
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    verdict: Verdict
+    detail: str = ""  # its first line stands alone
+    errors: Sequence[str] = ()  # the rules that the device reported, by severity
+    warnings: Sequence[str] = ()
+    seconds: float = 0
+
+    @property
+    def reason(self) -> str:
+        return self.detail.partition("\n")[0]
+
+
+@dataclass
+class Coverage:
+    """What the driver asked of the device; an empty list or a 0 is something that it never used."""
+
+    command_versions: dict[str, list[int]] = field(default_factory=dict)
+    regions_by_page_size: dict[str, int] = field(default_factory=dict)
+
+    def add(self, state: dict[str, Any]) -> None:
+        for name, row in sorted(state["commands"].items()):
+            known = self.command_versions.get(name, [])
+            self.command_versions[name] = sorted({*known, *row["versions"]})
+        for row in state["regions-by-page-type"]:
+            size = size_name(row["page-size"])
+            self.regions_by_page_size[size] = (
+                self.regions_by_page_size.get(size, 0) + row["created"]
+            )
+
+    def __str__(self) -> str:
+        commands, sizes = self.command_versions, self.regions_by_page_size
+        later = [
+            f"{name} v{'/'.join(map(str, versions))}"
+            for name, versions in commands.items()
+            if versions and versions != [1]
+        ]
+        unused = [name for name, versions in commands.items() if not versions]
+        return (
+            f"{len(commands) - len(unused)} of {len(commands)} commands, "
+            f"past version 1: {', '.join(later) or 'none'}; "
+            f"page types {' '.join(size for size in sizes if sizes[size]) or 'none'}. "
+            f"Not used: {' '.join(unused) or 'no command'}; "
+            f"page types {' '.join(size for size in sizes if not sizes[size]) or 'none'}."
+        )
+
+
+def size_name(size: int) -> str:
+    shift = min((size.bit_length() - 1) // 10, 3)
+    return f"{size >> 10 * shift}{' KMG'[shift]}"
+
+
+@dataclass
+class Trial:
+    kernel: str  # as the user named it
+    release: str = "unknown"
+    arch: str = "unknown"
+    page_kib: int = 0
+    accelerator: str = "none"
+    outcomes: list[Outcome] = field(default_factory=list)
+    coverage: Coverage = field(default_factory=Coverage)
+    notes: list[str] = field(default_factory=list)
+    logs: list[str] = field(default_factory=list)  # for each boot, as are the commands
+    qemu_commands: list[str] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        if not self.page_kib:
+            return self.kernel
+        return f"{self.kernel} (Linux {self.release}, {self.arch}, {self.page_kib}K pages)"
+
+    def count(self, verdict: Verdict) -> int:
+        return sum(outcome.verdict == verdict for outcome in self.outcomes)
+
+
+def exit_status(trials: Sequence[Trial]) -> ExitStatus:
+    if any(trial.count(Verdict.FAIL) for trial in trials):
+        return ExitStatus.FAILED
+    if any(trial.count(Verdict.ERROR) or not trial.count(Verdict.PASS) for trial in trials):
+        return ExitStatus.COULD_NOT_TEST
+    return ExitStatus.PASSED

@@ -1,0 +1,148 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Choosing tests, and reporting on them."""
+
+import json
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from mana_lab.commands import compare, run
+from mana_lab.errors import UsageError
+from mana_lab.kernel.choice import Choice
+from mana_lab.paths import CHECKOUT
+from mana_lab.trial import catalogue, reports, setup
+from mana_lab.trial.guest import crash_line
+from mana_lab.trial.results import Coverage, Outcome, Trial, Verdict, exit_status
+
+HOSTILE = "a|b <i>&\x1b[2J\0 `c`\nok 9 forged"
+
+
+def trial(*verdicts, page_kib=64):
+    outcomes = [
+        Outcome(f"t{number}", Verdict(verdict), HOSTILE, ["dma-fault"] * (verdict == "fail"))
+        for number, verdict in enumerate(verdicts)
+    ]
+    return Trial("my # SKIP\nkernel", "6.12", "aarch64", page_kib, outcomes=outcomes)
+
+
+MIXED = [trial("pass", "fail", "skip", "error"), trial("pass")]
+
+
+def test_junit():
+    first, second = ElementTree.fromstring(reports.junit(MIXED))
+    tags = [[child.tag for child in case] for case in first.iter("testcase")]
+    assert tags == [[], ["failure"], ["skipped"], ["error"]]
+    assert (first.get("failures"), second.get("failures")) == ("1", "0")
+    assert "<i>&" in first.find("*/failure").text
+
+
+def test_ktap():
+    lines = [line.split() for line in reports.ktap(MIXED).splitlines()]
+    results = [" ".join(line[:3]) for line in lines if line[0] in ("ok", "not")]
+    assert results == [
+        "ok 1 t0",
+        "not ok 2",
+        "ok 3 t2",
+        "not ok 4",
+        "not ok 1",
+        "ok 1 t0",
+        "ok 2 my",
+    ]
+    assert reports.ktap(MIXED).count("# SKIP") == 1
+
+
+def test_json_and_the_terminal():
+    assert json.loads(reports.as_json(MIXED))["machines"][0]["outcomes"][1]["detail"] == HOSTILE
+    text = reports.terminal(MIXED)
+    assert "\x1b" not in text
+    assert "mana-lab explain dma-fault" in text
+    assert text.endswith("2 passed, 1 failed, 1 skipped, 1 could not be tested")
+
+
+def test_markdown():
+    rows = reports.markdown(["a|b", "new"], MIXED).splitlines()
+    assert {row.replace("\\|", "").count("|") for row in rows} == {4}
+    assert rows[5].startswith(r"| t1 | **FAIL**: a\|b \<i\>")
+    assert rows[-1] == "| Rules reported | `dma-fault` | none |"
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "status"),
+    [("pass skip", 0), ("error fail", 1), ("pass error", 125), ("skip", 125)],
+)
+def test_exit_status(verdicts, status):
+    assert exit_status([trial(*verdicts.split())]) == status
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"), [("fail", "pass", 0), ("pass", "fail", 1), ("error", "pass", 125)]
+)
+def test_compare_judges_the_new_side(old, new, status):
+    assert compare.status([trial(old), trial(new)]) == status
+
+
+def test_only_a_4k_run_gets_the_notice():
+    remedy = run.command_for_large_pages(Choice("7.3"))
+    small = trial("pass", page_kib=4)
+    assert reports.page_size_notice([small], remedy).endswith("--kernel 7.3 --page-size 16K")
+    assert not reports.page_size_notice([small, trial("pass")], remedy)
+
+
+def test_coverage_adds_up_boots():
+    coverage = Coverage()
+    for version in (1, 3):
+        commands = {"USED": {"versions": [version]}, "IDLE": {"versions": []}}
+        sizes = [{"page-size": 4096, "created": 2}, {"page-size": 1 << 31, "created": 0}]
+        coverage.add({"commands": commands, "regions-by-page-type": sizes})
+    assert str(coverage) == (
+        "1 of 2 commands, past version 1: USED v1/3; page types 4K. Not used: IDLE; page types 2G."
+    )
+
+
+def test_picking_tests():
+    assert catalogue.pick(["RC, mtu"], has_script=False) == ["probe", "mtu", "rc"]
+    assert catalogue.pick([], has_script=True) == ["probe", "script"]
+    assert set(catalogue.TESTS) - set(catalogue.pick([], has_script=False)) == {"script"}
+    with pytest.raises(UsageError, match="did you mean 'traffic'"):
+        catalogue.pick(["trafic"], has_script=False)
+
+
+def test_shards_cover_the_matrix_once():
+    assert [run.shard("abcde", index, 2) for index in (1, 2)] == ["ace", "bd"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_plan_encodings(tmp_path, encoding):
+    (tmp_path / "plan").write_bytes("[\r\n]\r\n".encode(encoding))
+    assert setup.read_plan(tmp_path / "plan") == "[ ]"
+
+
+def test_a_crash_is_placed():
+    console = "RIP: 0010:mana_poll+0x1/0x2 [mana]\nRIP: 0033:0x7f00\n"
+    assert crash_line(console) is None
+    assert crash_line(f"Oops: 0\n{console}Kernel panic").endswith("mana_poll+0x1/0x2 [mana]")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run --kernel 6.13", "stock versions are 6.1,"),
+        ("run --arch x86_64 --page-size 64k", "only 4K"),
+        ("run --shard 0/2", "from 1 to N"),
+        ("run --shard 1/2", "cannot fill 2 shards"),
+        ("run --driver .", "has no driver"),
+        ("run --property queues", "NAME=VALUE"),
+        ("compare 6.12", "OLD NEW"),
+        ("shell --kernel 6.12 --kernel 7.3", "takes one kernel"),
+        ("sweep unload", "starts with one of"),
+        ("explain region-page-typo", "did you mean 'region-page-type'"),
+        ("inspect socket --key 1", "go together"),
+    ],
+)
+def test_wrong_usage(command, message, tmp_path):
+    output = ["--output", "out"] * command.startswith(("run", "compare"))
+    words = [CHECKOUT / "scripts/mana-lab", *command.split(), *output]
+    result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert message in result.stderr
