@@ -3,15 +3,15 @@
 
 import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .. import cache, host, process
+from .. import cache, process
 from ..arch import ARM64, X86_64
 from ..console import step
 from ..errors import LabError, UsageError
 from . import formats
-from .image import WANTED_MODULES, Kernel, module_directory
+from .image import WANTED_MODULES, Kernel, install_modules, module_name
 
 _NEEDED_OPTIONS = """
     BLK_DEV_INITRD BINFMT_ELF BINFMT_SCRIPT DEVTMPFS PROC_FS SYSFS DEBUG_FS PCI_MSI
@@ -30,10 +30,6 @@ def stamps(paths: Iterable[Path]) -> list[str]:
     return [f"{path} {path.stat().st_size} {path.stat().st_mtime_ns}" for path in paths]
 
 
-def _module_name(path: str | Path) -> str:
-    return Path(path).name.partition(".")[0].replace("-", "_")
-
-
 def _check_config(config: Path, image: formats.Image) -> None:
     enabled = re.findall(r"^CONFIG_(\w+)=[ym]", config.read_text(errors="replace"), re.MULTILINE)
     needed = [*_NEEDED_OPTIONS, *_MACHINE_OPTIONS[image.arch]]
@@ -42,38 +38,16 @@ def _check_config(config: Path, image: formats.Image) -> None:
         raise LabError(f"Linux {image.release} cannot be tested; build it again with {names}")
 
 
-def _copy_modules(available: Mapping[str, Path], release: str, directory: Path) -> None:
-    pending = [name for name in WANTED_MODULES if name in available]
-    while pending:
-        name = pending.pop()
-        module = directory / f"{name}.ko"
-        if module.exists():
-            continue
-        module.write_bytes(formats.decompress(available[name].read_bytes(), available[name]))
-        listing = process.run([host.sbin("modinfo"), module])
-        fields = dict(re.findall(r"^(depends|vermagic): *(\S*)", listing, re.MULTILINE))
-        # A distribution's stable ABI lets a module serve other releases than its own.
-        if fields.get("vermagic") != release and " modversions" not in listing:
-            raise UsageError(
-                f"{available[name]} was built for Linux {fields.get('vermagic')}, but the image "
-                f"is {release}; build both again, or name the right --modules"
-            )
-        depends = re.findall(r"\w+", fields.get("depends", "").replace("-", "_"))
-        if missing := [each for each in depends if each not in available]:
-            raise LabError(f"{name} needs the module {missing[0]}; add the package that has it")
-        pending += depends
-
-
 def assemble(path: Path, modules: Sequence[Path], builtin: Path, config: Path) -> Kernel:
     """Of two modules with one name, the later counts. The last two files need not exist."""
     image = formats.read_image(path)
     if config.is_file():
         _check_config(config, image)
-    available = {_module_name(module): module for module in modules}
+    available = {module_name(module): module for module in modules}
     # With no list to say so, what the guest needs to start is taken to be built in.
     assumed = "".join(f"kernel/{name}.ko\n" for name in _BOOT_MODULES if name not in available)
     built_in = builtin.read_text() if builtin.is_file() else assumed
-    if "mana" not in [*available, *map(_module_name, built_in.split())]:
+    if "mana" not in [*available, *map(module_name, built_in.split())]:
         raise LabError(
             f"Linux {image.release} has no mana driver, built in or as a module. Give its modules "
             f"too, with --modules or among its packages, or build it with {_DRIVER_REMEDY}"
@@ -81,10 +55,7 @@ def assemble(path: Path, modules: Sequence[Path], builtin: Path, config: Path) -
 
     def fill(entry: Path) -> None:
         (entry / "image").write_bytes(image.data)
-        directory = module_directory(entry / "modules", image.release)
-        _copy_modules(available, image.release, directory)
-        (directory / "modules.builtin").write_text(built_in)
-        process.run([host.sbin("depmod"), "--basedir", entry / "modules/usr", image.release])
+        install_modules(available, built_in, image.release, entry / "modules")
 
     recipe = [*WANTED_MODULES, built_in, *stamps([path, *modules])]
     entry = cache.entry("user-kernel", recipe, fill)

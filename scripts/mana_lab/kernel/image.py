@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A kernel that is ready to boot, wherever it came from."""
 
-import lzma
-import shutil
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import host, process
 from ..arch import Arch
-from ..errors import LabError
+from ..errors import LabError, UsageError
+from . import formats
 
 # Guests get these and what they depend on; a kernel may lack some, or have them built in.
 WANTED_MODULES = """
@@ -36,15 +37,12 @@ def module_directory(tree: Path, release: str) -> Path:
     return directory
 
 
-def collect_modules(origin: Path, release: str, tree: Path) -> None:
-    """Fill tree with the wanted modules found under origin, ready for BusyBox's modprobe."""
-    available = {
-        path.name.partition(".")[0].replace("-", "_"): path
-        for pattern in ("*.ko", "*.ko.xz")
-        for path in origin.rglob(pattern)
-    }
-    if "mana" not in available:
-        raise LabError(f"Linux {release} has no mana module; it needs CONFIG_MICROSOFT_MANA=m")
+def module_name(path: str | Path) -> str:
+    return Path(path).name.partition(".")[0].replace("-", "_")
+
+
+def install_modules(available: Mapping[str, Path], built_in: str, release: str, tree: Path) -> None:
+    """Fill tree with the wanted modules and what they need, ready for BusyBox's modprobe."""
     directory = module_directory(tree, release)
     pending = [name for name in WANTED_MODULES if name in available]
     while pending:
@@ -52,9 +50,28 @@ def collect_modules(origin: Path, release: str, tree: Path) -> None:
         module = directory / f"{name}.ko"
         if module.exists():
             continue
-        data = available[name].read_bytes()
-        module.write_bytes(lzma.decompress(data) if available[name].suffix == ".xz" else data)
-        depends = process.run([host.sbin("modinfo"), "--field=depends", module])
-        pending += filter(None, depends.strip().replace("-", "_").split(","))
-    shutil.copy(next(origin.rglob("modules.builtin")), directory)
+        module.write_bytes(formats.decompress(available[name].read_bytes(), available[name]))
+        listing = process.run([host.sbin("modinfo"), module])
+        fields = dict(re.findall(r"^(depends|vermagic): *(\S*)", listing, re.MULTILINE))
+        # A distribution's stable ABI lets a module serve other releases than its own.
+        if fields.get("vermagic") != release and " modversions" not in listing:
+            raise UsageError(
+                f"{available[name]} was built for Linux {fields.get('vermagic')}, but the image "
+                f"is {release}; build both again, or name the right --modules"
+            )
+        depends = re.findall(r"\w+", fields.get("depends", "").replace("-", "_"))
+        if missing := [each for each in depends if each not in available]:
+            raise LabError(f"{name} needs the module {missing[0]}; add the package that has it")
+        pending += depends
+    (directory / "modules.builtin").write_text(built_in)
     process.run([host.sbin("depmod"), "--basedir", tree / "usr", release])
+
+
+def collect_modules(origin: Path, release: str, tree: Path) -> None:
+    """Install from one of the lab's own kernels, which has everything under origin."""
+    available = {
+        module_name(path): path for pattern in ("*.ko", "*.ko.xz") for path in origin.rglob(pattern)
+    }
+    if "mana" not in available:
+        raise LabError(f"Linux {release} has no mana module; it needs CONFIG_MICROSOFT_MANA=m")
+    install_modules(available, next(origin.rglob("modules.builtin")).read_text(), release, tree)
