@@ -210,10 +210,11 @@ def test_a_commit_is_taken_out_of_a_copy(tmp_path):
 
 def test_rdma_core_replaces_both_libraries(tmp_path):
     elf = b"\x7fELF" + bytes(14) + b">\0"
-    put(tmp_path / "build/lib/libibverbs.so.1", elf + b"\0/home/a b/etc/libibverbs.d\0")
+    put(tmp_path / "build/lib/libibverbs.so.1", elf + b"libnl-3\0/home/a b/etc/libibverbs.d\0")
     with pytest.raises(UsageError, match="no lib/libmana"):
         provider.install(tmp_path, X86_64, tmp_path / "guest")
     put(tmp_path / "build/lib/libmana-rdmav99.so", elf)
+    put(tmp_path / "build/bin/ibv_devinfo", elf)
     with pytest.raises(UsageError, match="not built for aarch64"):
         provider.install(tmp_path, ARM64, tmp_path / "guest")
     provider.install(tmp_path, X86_64, tmp_path / "guest")
