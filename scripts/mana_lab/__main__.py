@@ -4,7 +4,7 @@
 import argparse
 
 from . import process
-from .commands import check, compare, demo, explain, inspect, repro, run, shell, sweep
+from .commands import check, compare, demo, explain, inspect, repro, run, shell, sweep, timeline
 
 COMMANDS = {
     "demo": demo,
@@ -16,6 +16,7 @@ COMMANDS = {
     "sweep": sweep,
     "inspect": inspect,
     "explain": explain,
+    "timeline": timeline,
 }
 
 
