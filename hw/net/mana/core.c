@@ -172,8 +172,7 @@ void mana_core_resume_tx(ManaCore *core, unsigned port)
     if (!is_nested) {
         mana_core_enter(core);
     }
-    core->ports[port].tx_paused = false;
-    mana_event_unpark(core, port);
+    mana_port_resume_tx(core, &core->ports[port]);
     if (!is_nested) {
         mana_scheduler_leave(core);
     }

@@ -15,6 +15,9 @@
 
 #define RX_BUFFER_BYTES (512 * KiB)
 
+/* A cable never pushes back for good, and drivers wait for every send. */
+#define TX_PATIENCE_NS  2000000000
+
 static void emit(ManaCore *core, ManaPort *port,
                  const struct virtio_net_hdr *offload, const uint8_t *frame,
                  size_t length)
@@ -56,7 +59,7 @@ void mana_port_send(ManaCore *core, ManaPort *port,
         frames = DIV_ROUND_UP(length - offload->hdr_len, offload->gso_size);
         repeated = (frames - 1) * offload->hdr_len;
     }
-    if (port->link_down) {
+    if (port->link_down || port->tx_given_up) {
         port->sent.drops += frames;
         return;
     }
@@ -73,10 +76,29 @@ void mana_port_send(ManaCore *core, ManaPort *port,
     }
 }
 
+void mana_port_resume_tx(ManaCore *core, ManaPort *port)
+{
+    port->tx_paused = port->tx_given_up = false;
+    mana_event_cancel(core, &port->give_up);
+    mana_event_unpark(core, port->index);
+}
+
+static void give_up(ManaCore *core, ManaEvent *event)
+{
+    ManaPort *port = container_of(event, ManaPort, give_up);
+
+    mana_port_resume_tx(core, port);
+    port->tx_given_up = true;
+}
+
 bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry)
 {
     if (!port->tx_paused) {
         return mana_pipeline_has_room(core, port->index, retry);
+    }
+    if (!mana_event_pending(&port->give_up)) {
+        mana_event_attach(core, &port->give_up, give_up);
+        mana_event_after(core, &port->give_up, TX_PATIENCE_NS);
     }
     /* The sender that took the last room lets the others line up first. */
     if (port->paused_in_turn == core->scheduler.turn) {

@@ -51,7 +51,9 @@ typedef struct ManaPort {
     bool link_down;
 
     bool tx_paused;
+    bool tx_given_up;       /* frames are dropped until the backend resumes */
     uint64_t paused_in_turn;
+    ManaEvent give_up;
     bool rx_refused;
     ManaFifo rx;
     ManaEvent deliver;
@@ -72,6 +74,8 @@ void mana_port_emit_delayed(ManaCore *core, ManaEvent *event);
 
 /* If not, @retry runs when it is its sender's turn. */
 bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry);
+
+void mana_port_resume_tx(ManaCore *core, ManaPort *port);
 
 /* A frame from the wire. False if it has to be offered again later. */
 bool mana_port_receive(ManaCore *core, ManaPort *port, const uint8_t *frame,

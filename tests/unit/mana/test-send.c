@@ -233,10 +233,30 @@ static void test_back_pressure(void)
         bus_wait(d->bus, MS);
         g_assert_cmpuint(d->bus->sent.length, ==, 1);
         g_assert_cmpuint(fake_sent(d)->length, ==, 60 + i % 3);
-        g_assert_cmpint(d->bus->wake_at, ==, INT64_MAX);
+        g_assert_cmpint(d->bus->wake_at, >, fake_clock + 1000 * MS);
         nic_post_plain(&nics[1], 61);
         mana_core_resume_tx(&d->bus->core, 0);
     }
+}
+
+static void test_stuck_backend(void)
+{
+    Driver *d = fake_start();
+    Nic nic = nic_open(d);
+
+    d->bus->is_congested = true;
+    for (int i = 0; i < 3; i++) {
+        nic_post_plain(&nic, 60);
+    }
+    bus_wait(d->bus, 2001 * MS);
+    for (int i = 0; i < 3; i++) {
+        g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, MANA_CQE_TX_OK);
+    }
+    g_assert_cmpuint(d->bus->core.ports[0].sent.drops, ==, 2);
+    mana_core_resume_tx(&d->bus->core, 0);
+    nic_post_plain(&nic, 60);
+    bus_wait(d->bus, MS);
+    g_assert_cmpuint(d->bus->sent.length, ==, 2);
 }
 
 static void test_clamp(void)
@@ -290,4 +310,5 @@ void add_send_tests(void)
     add_scenario("send/wqe-limits", test_wqe_limits);
     add_scenario("send/clamp", test_clamp);
     add_test("send/back-pressure", test_back_pressure);
+    add_test("send/stuck-backend", test_stuck_backend);
 }
