@@ -2,16 +2,19 @@
 """Reconfiguration, resets and events under traffic, on each kind of function and machine."""
 
 import contextlib
+import dataclasses
+import shutil
 
 import pytest
 
 from mana_lab.guests import GUESTS
 from mana_lab.suite import bench as benches
-from mana_lab.suite import health, lifecycle, modules
+from mana_lab.suite import ethernet, health, lifecycle, modules
 from mana_lab.suite.bench import FIRST, Bench
+from mana_lab.vm.machine import Machine, escape
 from mana_lab.vm.runner import boot
 
-NEW = "7.3-x86_64"
+NEW, OLD, ARM = "7.3-x86_64", "6.12-x86_64", "7.3-arm64-16k"
 full = pytest.mark.full
 
 
@@ -24,7 +27,9 @@ def started(machine, name):
         bench.check_health()
 
 
-@pytest.fixture(scope="module", params=[NEW])
+@pytest.fixture(
+    scope="module", params=[NEW, pytest.param(OLD, marks=full), pytest.param(ARM, marks=full)]
+)
 def booted(request):
     """Behind an IOMMU, a mapping that the device uses too late is an error in its report."""
     machine = benches.machine(GUESTS[request.param].get(), benches.hubs(1), {"moderation": "on"})
@@ -36,6 +41,13 @@ def booted(request):
 def bench(booted):
     yield booted
     booted.check_health()
+
+
+@pytest.fixture
+def recent(bench):
+    if bench.vm.machine.kernel.release.startswith("6.12"):
+        pytest.skip("6.12's driver lacks this")
+    return bench
 
 
 def test_the_iommu_translates(bench):
@@ -97,7 +109,7 @@ def test_statistics_count_what_happened(bench):
         counters = bench.port_state()["counters"]
         return [counters[name] for name in ("tx-unicast", "tx-bytes", "rx-unicast", "rx-bytes")]
 
-    # The driver fetches them only every few seconds.
+    # A recent driver fetches them only every few seconds.
     bench.wait(lambda: shown() == counted(), "the driver to fetch the statistics")
     before = shown()
     bench.vm.run(f"ping -c 7 -i 0.05 -s 958 {FIRST.peer_address}")
@@ -106,91 +118,93 @@ def test_statistics_count_what_happened(bench):
     assert shown() == expected
 
 
-def test_coalescing_and_moderation(bench):
+def test_coalescing_and_moderation(recent):
     def moderation():
-        queues = bench.vm.state()["queues"]
+        queues = recent.vm.state()["queues"]
         return {(q["moderation-usec"], q["moderation-count"]) for q in queues if q["kind"] == "cq"}
 
-    with bench.traffic():
-        bench.vm.run(f"ethtool -C {FIRST} adaptive-rx off adaptive-tx off")
-        bench.vm.run(f"ethtool -C {FIRST} rx-usecs 300 rx-frames 20 tx-usecs 200 tx-frames 10")
+    with recent.traffic():
+        recent.vm.run(f"ethtool -C {FIRST} adaptive-rx off adaptive-tx off")
+        recent.vm.run(f"ethtool -C {FIRST} rx-usecs 300 rx-frames 20 tx-usecs 200 tx-frames 10")
         assert {(300, 20), (200, 10)} <= moderation()
-        bench.await_traffic()
-        bench.copy_file()
-        bench.vm.run(f"ethtool -C {FIRST} adaptive-rx on adaptive-tx on")
-        bench.await_traffic()
+        recent.await_traffic()
+        recent.copy_file()
+        recent.vm.run(f"ethtool -C {FIRST} adaptive-rx on adaptive-tx on")
+        recent.await_traffic()
 
 
 def carrier_becomes(bench, value):
     bench.wait_for(f"grep -x {value} /sys/class/net/{FIRST}/carrier")
 
 
-def test_set_link(bench):
-    with bench.traffic():
+def test_set_link(recent):
+    with recent.traffic():
         for up in (False, True):
-            bench.vm.qmp("set_link", {"name": "mana0", "up": up})
-            carrier_becomes(bench, int(up))
-        bench.await_traffic()
+            recent.vm.qmp("set_link", {"name": "mana0", "up": up})
+            carrier_becomes(recent, int(up))
+        recent.await_traffic()
 
 
-def test_link_speed(bench):
-    assert bench.setting("", "Speed") == "200000Mb/s"
+def test_link_speed(recent):
+    assert recent.setting("", "Speed") == "200000Mb/s"
 
 
 def inject(bench, **fault):
     bench.vm.qmp("qom-set", {"path": "mana0", "property": "faults", "value": [fault]})
 
 
-def test_link_events(bench):
+def test_link_events(recent):
     for action, carrier in (("link-down", 0), ("link-up", 1)):
-        inject(bench, action=action)
-        carrier_becomes(bench, carrier)
-    bench.ping()
+        inject(recent, action=action)
+        carrier_becomes(recent, carrier)
+    recent.ping()
 
 
-def test_throttle_event(bench):
+def test_throttle_event(recent):
     """Only a driver that counts these has offered to handle them, and no other may be sent one."""
-    counted = bench.per_queue("eq_N_throttle_events")
+    counted = recent.per_queue("eq_N_throttle_events")
     assert not any(counted)
-    with bench.traffic():
-        inject(bench, action="throttle")
-        bench.wait(lambda: bench.vm.state()["faults"][0]["fired"], "the fault")
-        bench.await_traffic()
-    assert ("fault-skipped" in bench.vm.files.report(0).read_text()) == (not counted)
-    assert bench.per_queue("eq_N_throttle_events") == [1] * len(counted)
+    with recent.traffic():
+        inject(recent, action="throttle")
+        recent.wait(lambda: recent.vm.state()["faults"][0]["fired"], "the fault")
+        recent.await_traffic()
+    assert ("fault-skipped" in recent.vm.files.report(0).read_text()) == (not counted)
+    assert recent.per_queue("eq_N_throttle_events") == [1] * len(counted)
 
 
-def test_rdma_service_events(bench):
+def test_rdma_service_events(recent):
     listed = "ls /sys/bus/auxiliary/devices | grep mana.rdma"
-    bench.vm.run(listed)
-    inject(bench, action="rdma-suspend")
-    bench.wait_for(f"! {listed}")
-    inject(bench, action="rdma-resume")
-    bench.wait_for(listed)
+    recent.vm.run(listed)
+    inject(recent, action="rdma-suspend")
+    recent.wait_for(f"! {listed}")
+    inject(recent, action="rdma-resume")
+    recent.wait_for(listed)
 
 
 @full
 @pytest.mark.parametrize("action", ["reset-request", "fpga-reconfig"])
-def test_servicing(bench, action):
+def test_servicing(recent, action):
     """The driver sits out ten seconds for each."""
 
     def probes():
-        return bench.vm.state()["commands"]["QUERY_DEV_CONFIG"]["count"]
+        return recent.vm.state()["commands"]["QUERY_DEV_CONFIG"]["count"]
 
-    with bench.traffic():
+    with recent.traffic():
         before = probes()
-        inject(bench, action=action)
-        bench.wait(lambda: probes() not in (0, before), "the driver to start again")
-        bench.connect()
-        bench.await_traffic()
+        inject(recent, action=action)
+        recent.wait(lambda: probes() not in (0, before), "the driver to start again")
+        recent.connect()
+        recent.await_traffic()
     # After asking for a reset, the device answers no command until it has had one.
-    bench.check_health(*["Failed to fence RQ"] * (action == "reset-request"))
-    bench.copy_file()
-    lifecycle.rebind(bench)
+    recent.check_health(*["Failed to fence RQ"] * (action == "reset-request"))
+    recent.copy_file()
+    lifecycle.rebind(recent)
 
 
 @pytest.mark.parametrize(("mode", "device"), [("pf", "00b9"), ("pf2", "00c1")])
-def test_physical_function(bench, mode, device):
+def test_physical_function(request, bench, mode, device):
+    if mode == "pf2":
+        request.getfixturevalue("recent")
     lifecycle.replug(bench, properties={"mode": mode})
     assert bench.vm.run(f"lspci -n -d 1414:{device}")
     assert bench.port_state()["hw-port"]
@@ -214,3 +228,52 @@ def test_a4_a8_one_port_becomes_eight():
             assert bench.vm.run(f"cat /sys/class/net/{port}/address") == port.mac
             bench.copy_file(port, 256 << 10)
         modules.unload(bench.vm)
+
+
+def time_out(bench):
+    """A lost answer is awaited for as long as the event says. The driver then gives up."""
+    inject(bench, action="hwc-timeout", ms=4321)
+    bench.wait(lambda: bench.vm.state()["faults"][0]["fired"], "the event")
+    bench.await_traffic()
+    inject(bench, command="CONFIG_VPORT_RX", nth=1, action="drop")
+    assert bench.vm.try_run(f"ethtool -X {FIRST} equal 1").status
+    assert "timed out: 4321 ms" in bench.vm.run("dmesg")
+
+
+@full
+def test_a9_restarts(tmp_path):
+    kernel = GUESTS[NEW].get()
+    shutil.copy(kernel.image, tmp_path / "image")
+    plain = benches.machine(kernel, benches.hubs(1))
+
+    def start_traffic():
+        bench.check_health()
+        for command in bench.traffic_commands():
+            bench.vm.run(f"{command} >/dev/null 2>&1 &")
+        bench.await_traffic()
+
+    with boot(dataclasses.replace(plain, cpus=2, trees=[*plain.trees, tmp_path]), "restarts") as vm:
+        bench = Bench(vm)
+        bench.start()
+        start_traffic()
+        lifecycle.restart(bench, "reboot -f")
+        start_traffic()
+        time_out(bench)
+        lifecycle.restart(bench, None)
+        start_traffic()
+        lifecycle.kexec(bench, "/image")
+        start_traffic()
+        lifecycle.reset_function(bench)
+
+
+@full
+def test_a10_hibernation_and_suspend(tmp_path):
+    with (tmp_path / "swap").open("wb") as swap:
+        swap.truncate(1 << 30)
+    disk = ["-drive", f"if=virtio,format=raw,cache=unsafe,file={escape(tmp_path / 'swap')}"]
+    machine = Machine(GUESTS[NEW].get(), kernel_args=["hibernate=nocompress"], qemu_args=disk)
+    with boot(machine, "hibernation") as vm:
+        interface = modules.load_ethernet(vm)
+        ethernet.get_lease(vm, interface)
+        lifecycle.hibernate_and_suspend(vm, interface)
+        assert not vm.violations()

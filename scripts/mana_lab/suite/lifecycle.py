@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Taking the device from its driver, in each way that a guest or a host can, and giving it back."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ..errors import LabError
-from .bench import FIRST, Bench
+from ..vm.runner import Vm
+from . import health
+from .bench import FIRST, Bench, wait
 
+_BOOT_ID = "/proc/sys/kernel/random/boot_id"
+_GATEWAY = "10.0.2.2"
 _DRIVER = "/sys/bus/pci/drivers/mana"
 
 
@@ -30,6 +35,13 @@ def rebind(bench: Bench) -> None:
     bench.expect_empty_ledger()
     bench.vm.run(f"echo {address} > {_DRIVER}/bind")
     bench.connect()
+
+
+def reset_function(bench: Bench) -> None:
+    """The driver has no handler for a reset that it did not ask for, so the port stays dead."""
+    device = f"/sys/bus/pci/devices/{bench.pci_address}"
+    bench.vm.run(f"echo flr > {device}/reset_method; echo 1 > {device}/reset")
+    bench.expect_empty_ledger()
 
 
 def replug(
@@ -61,3 +73,55 @@ def replug(
 def _is_plugged(bench: Bench) -> bool:
     devices = bench.vm.qmp("qom-list", {"path": "/machine/peripheral"})
     return any(device["name"] == "mana0" for device in devices)
+
+
+def restart(bench: Bench, command: str | None) -> None:
+    """Restart the guest with a command of its own, or else with the host's reset."""
+    old_boot = _boot_id(bench)
+    bench.vm.restart(command)
+    bench.vm.expect(_boot_id(bench) != old_boot, "the guest did not restart")
+    bench.expect_empty_ledger()
+    bench.start()
+
+
+def kexec(bench: Bench, image: str) -> None:
+    """No reset comes between the kernels, so the old one has to leave the device clean."""
+    bench.vm.run(
+        f"cd /; find . -xdev ! -path './tmp/*' ! -path './run/*' ! -path .{image} "
+        "| busybox cpio -o -H newc > /tmp/initramfs; "
+        f"kexec --load {image} --initrd /tmp/initramfs --reuse-cmdline"
+    )
+    restart(bench, "kexec --exec")
+
+
+def hibernate_and_suspend(vm: Vm, interface: str) -> None:
+    """The machine needs an empty virtio disk and a user network, and is of no use afterwards.
+
+    Virtio devices, the agent's among them, are dead after a resume, so the console has the verdict.
+    """
+    identity = f"cat {_BOOT_ID} /sys/class/net/{interface}/address"
+    verdict = " ".join([*vm.run(identity).split(), "status 0"])
+    vm.run("modprobe virtio_blk; busybox mkswap /dev/vda; busybox swapon /dev/vda")
+    vm.run("echo /dev/vda > /sys/power/resume; echo reboot > /sys/power/disk")
+    vm.restart(
+        f"set +e; ping -q -i 0.02 -w 3000 {_GATEWAY} & for state in disk mem; do "
+        f"echo $state > /sys/power/state && ping -c 5 -i 0.2 -W 60 {_GATEWAY}; status=$?; "
+        f"echo '<2>after' $state: $({identity}) status $status. > /dev/kmsg; done"
+    )
+    vm.expect(not health.live_objects(vm), "the device kept objects across a reset")
+    vm.run("modprobe virtio_blk; (sleep 1; echo /dev/vda > /sys/power/resume) &")
+
+    def console() -> str:
+        return vm.files.console.read_text(errors="replace")
+
+    wait(vm, lambda: vm.qmp("query-status")["status"] == "suspended", "a resume, then a suspend")
+    vm.expect(not health.live_objects(vm), "the driver left objects behind when it was suspended")
+    vm.qmp("system_wakeup")
+    wait(vm, lambda: re.search(r"after mem: .*\.", console()), "the guest to wake")
+    for state in ("disk", "mem"):
+        vm.expect(f"after {state}: {verdict}." in console(), f"the port is dead after {state}")
+    vm.expect("Call Trace" not in console(), "the kernel logged a call trace")
+
+
+def _boot_id(bench: Bench) -> str:
+    return bench.vm.run(f"cat {_BOOT_ID}")

@@ -71,6 +71,17 @@ class Vm:
             raise LabError(f"QEMU could not forward a loopback port to {backend}")
         return "127.0.0.1", int(found[1])
 
+    def restart(self, command: str | None = None) -> None:
+        """Restart with a guest command, or else with a reset, and wait for the new agent."""
+        self.qmp("set-action", {"reboot": "reset"})
+        if command:
+            self.run(command)  # it never returns; the new agent's greeting reads as a success
+        else:
+            self.qmp("system_reset")
+            with self._alive("after a reset", DriverError):
+                self._agent.read_reply()
+        self.qmp("set-action", {"reboot": "shutdown"})
+
     def await_boot(self) -> None:
         with self._alive("while booting", LabError):
             self._qmp.execute("qmp_capabilities", {})
