@@ -77,7 +77,10 @@ def machine(
         peers += ["-netdev", f"{backend},id={port.peer}", "-device"]
         peers.append(f"virtio-net-pci,netdev={port.peer},mac={port.peer_mac},romfile=")
     adapter = Adapter([backend for backend, _ in cables], {"mac": FIRST.mac, **(properties or {})})
-    return Machine(kernel, [adapter], cpus=4, trees=[tools.network(kernel.arch)], qemu_args=peers)
+    # An empty root port that Linux has suspended never hears of a new device from QEMU.
+    awake = ["pcie_port_pm=off"]
+    trees = [tools.network(kernel.arch)]
+    return Machine(kernel, [adapter], cpus=4, trees=trees, kernel_args=awake, qemu_args=peers)
 
 
 def behind_iommu(plain: Machine) -> Machine:
