@@ -8,7 +8,7 @@ import pytest
 from mana_lab.errors import DriverError, ExitStatus, LabError
 from mana_lab.guests import GUESTS
 from mana_lab.suite import ethernet, health, modules
-from mana_lab.vm.channels import Result
+from mana_lab.vm.channels import Agent, Result
 from mana_lab.vm.machine import USER_NETWORK, Adapter, Machine
 from mana_lab.vm.runner import boot
 
@@ -47,6 +47,15 @@ def test_qemus_refusal_is_shown_and_blames_no_driver(kernel):
     with pytest.raises(LabError, match="'mana.no-such' not found") as raised, boot(machine, "bad"):
         pass
     assert raised.value.status == ExitStatus.COULD_NOT_TEST
+
+
+def test_a_boot_that_hangs_is_repeated(kernel, monkeypatch, capsys):
+    # The first boot is declared hung at once, and the second gets all the time that it needs.
+    answers = iter([False, True])
+    monkeypatch.setattr(Agent, "has_spoken_within", lambda *_: next(answers))
+    with boot(Machine(kernel), "reset-at-boot") as vm:
+        assert vm.run("echo alive") == "alive"
+    assert "resetting it" in capsys.readouterr().err
 
 
 def test_two_adapters_are_independent(kernel):

@@ -2,6 +2,7 @@
 """The two sockets into a machine: QEMU's monitor and the guest's agent."""
 
 import json
+import select
 import socket
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from ..errors import LabError
 
 # Only a guard against hangs; nothing that works comes near it.
 PATIENCE_SECONDS = 300
+BOOT_SECONDS = 100
 MAX_OUTPUT = 64 << 20
 
 
@@ -58,6 +60,10 @@ class Agent(Channel):
             raise LabError("a guest command cannot contain a NUL character")
         self._connection.sendall(command.encode() + b"\0")
         return self.read_reply()
+
+    def has_spoken_within(self, seconds: float) -> bool:
+        """Only for before the first reply, while nothing is buffered."""
+        return bool(select.select([self._connection], [], [], seconds)[0])
 
     def read_reply(self) -> Result:
         header = self._read_line()

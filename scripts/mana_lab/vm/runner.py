@@ -10,12 +10,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import cache, process, rootfs
+from ..console import say
 from ..errors import DriverError, LabError
 from ..paths import RUNS
-from .channels import PATIENCE_SECONDS, Agent, Qmp, Result
+from .channels import BOOT_SECONDS, PATIENCE_SECONDS, Agent, Qmp, Result
 from .files import Files
 from .machine import Machine
 from .report import Violation, read_violations
+
+
+# On a busy host, an x86 guest with several CPUs now and then hangs early in its boot.
+_BOOT_ATTEMPTS = 3
 
 
 class Vm:
@@ -85,6 +90,13 @@ class Vm:
     def await_boot(self) -> None:
         with self._alive("while booting", LabError):
             self._qmp.execute("qmp_capabilities", {})
+            for _ in range(_BOOT_ATTEMPTS - 1):
+                if self._agent.has_spoken_within(BOOT_SECONDS):
+                    break
+                say(f"The guest has not booted in {BOOT_SECONDS} s; resetting it")
+                self._qmp.execute("set-action", {"reboot": "reset"})
+                self._qmp.execute("system_reset", {})
+                self._qmp.execute("set-action", {"reboot": "shutdown"})
             self._agent.read_reply()
 
     def _hmp(self, line: str) -> str:
