@@ -196,7 +196,8 @@ def test_servicing(recent, action):
         recent.connect()
         recent.await_traffic()
     # After asking for a reset, the device answers no command until it has had one.
-    recent.check_health(*["Failed to fence RQ"] * (action == "reset-request"))
+    unanswered = ["Failed to fence RQ", "(?i:gf stats)", "HWC timeout occurred"]
+    recent.check_health(*unanswered * (action == "reset-request"))
     recent.copy_file()
     lifecycle.rebind(recent)
 

@@ -71,7 +71,8 @@ def test_loopback(name):
             traffic.survive(Pair(node, node), wire, "-t 10")
 
         reached = regions.move_patterns(node)
-        assert reached["huge"] == UP_TO_2M
+        # Two huge pages that happen to be neighbours add a larger size.
+        assert reached["huge"] >= UP_TO_2M
         assert reached["spliced"] == {machine.kernel.page_kib << 10}
         assert reached.get("gigantic") == (LARGE if has_large_pages else None)
         assert ("device-memory" in reached) == (GUESTS[name].series == "7.3")
