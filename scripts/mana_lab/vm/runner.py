@@ -96,8 +96,9 @@ class Vm:
                 say(f"The guest has not booted in {BOOT_SECONDS} s; resetting it")
                 self._qmp.execute("set-action", {"reboot": "reset"})
                 self._qmp.execute("system_reset", {})
-                self._qmp.execute("set-action", {"reboot": "shutdown"})
             self._agent.read_reply()
+            # Not sooner: after a reset, x86 firmware reboots once more by itself.
+            self._qmp.execute("set-action", {"reboot": "shutdown"})
 
     def _hmp(self, line: str) -> str:
         return str(self.qmp("human-monitor-command", {"command-line": line}))
