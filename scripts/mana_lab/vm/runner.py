@@ -18,7 +18,6 @@ from .files import Files
 from .machine import Machine
 from .report import Violation, read_violations
 
-
 # On a busy host, an x86 guest with several CPUs now and then hangs early in its boot.
 _BOOT_ATTEMPTS = 3
 
