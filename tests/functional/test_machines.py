@@ -50,20 +50,12 @@ def test_qemus_refusal_is_shown_and_blames_no_driver(kernel):
 
 
 def test_a_boot_that_hangs_is_repeated(kernel, monkeypatch, capsys):
-    has_spoken = Agent.has_spoken_within
+    # The first boot is declared hung at once, and the second gets all the time that it needs.
     answers = iter([False, True])
-
-    def miss_the_first_boot(agent, seconds):
-        """Let the guest get as far as its agent, so that the reset meets a running kernel."""
-        if not (answer := next(answers)):
-            assert has_spoken(agent, seconds)
-            agent.read_reply()
-        return answer
-
-    monkeypatch.setattr(Agent, "has_spoken_within", miss_the_first_boot)
-    with boot(Machine(kernel), "reset-at-boot") as vm:
+    monkeypatch.setattr(Agent, "has_spoken_within", lambda *_: next(answers))
+    with boot(Machine(kernel), "hung-boot") as vm:
         assert vm.run("echo alive") == "alive"
-    assert "resetting it" in capsys.readouterr().err
+    assert "starting it again" in capsys.readouterr().err
 
 
 def test_two_adapters_are_independent(kernel):

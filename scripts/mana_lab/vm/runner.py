@@ -86,18 +86,13 @@ class Vm:
                 self._agent.read_reply()
         self.qmp("set-action", {"reboot": "shutdown"})
 
-    def await_boot(self) -> None:
+    def await_boot(self, *, may_give_up: bool) -> bool:
         with self._alive("while booting", LabError):
             self._qmp.execute("qmp_capabilities", {})
-            for _ in range(_BOOT_ATTEMPTS - 1):
-                if self._agent.has_spoken_within(BOOT_SECONDS):
-                    break
-                say(f"The guest has not booted in {BOOT_SECONDS} s; resetting it")
-                self._qmp.execute("set-action", {"reboot": "reset"})
-                self._qmp.execute("system_reset", {})
+            if may_give_up and not self._agent.has_spoken_within(BOOT_SECONDS):
+                return False
             self._agent.read_reply()
-            # Not sooner: after a reset, x86 firmware reboots once more by itself.
-            self._qmp.execute("set-action", {"reboot": "shutdown"})
+            return True
 
     def _hmp(self, line: str) -> str:
         return str(self.qmp("human-monitor-command", {"command-line": line}))
@@ -118,6 +113,16 @@ class Vm:
 @contextlib.contextmanager
 def boot(machine: Machine, name: str) -> Iterator[Vm]:
     """Run a machine for the length of the block. Its logs replace those in build/runs/NAME."""
+    for attempt in range(1, _BOOT_ATTEMPTS + 1):
+        with _launch(machine, name) as vm:
+            if vm.await_boot(may_give_up=attempt < _BOOT_ATTEMPTS):
+                yield vm
+                return
+        say(f"The guest has not booted in {BOOT_SECONDS} s; starting it again")
+
+
+@contextlib.contextmanager
+def _launch(machine: Machine, name: str) -> Iterator[Vm]:
     files = Files(RUNS / name)
     with contextlib.ExitStack() as stack:
         stack.enter_context(cache.locked(files.directory))
@@ -138,6 +143,4 @@ def boot(machine: Machine, name: str) -> Iterator[Vm]:
             qemu = stack.enter_context(
                 process.spawn(command, stdout=log, stderr=subprocess.STDOUT, pass_fds=fds)
             )
-        vm = Vm(machine, files, qemu.pid, qmp, agent)
-        vm.await_boot()
-        yield vm
+        yield Vm(machine, files, qemu.pid, qmp, agent)
