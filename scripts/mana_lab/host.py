@@ -77,6 +77,8 @@ GUESTS: Packages = {
     "zstd": _program("zstd"),
 }
 
+X86_KERNEL_BUILD: Packages = {"libelf-dev": _library("libelf")}
+
 CHECKS: Packages = {
     "clang-tidy": _program("clang-tidy"),
     "git": _program("git"),

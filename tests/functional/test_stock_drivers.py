@@ -6,6 +6,8 @@ from mana_lab.suite import ethernet, health, modules, rdma
 from mana_lab.vm.machine import Machine
 from mana_lab.vm.runner import boot
 
+HUGE_PAGE_TYPE = 9
+
 
 def exercise_ethernet(vm):
     interface = modules.load_ethernet(vm)
@@ -19,7 +21,9 @@ def exercise_rdma(vm):
     devices = modules.load_rdma(vm)
     rdma.query_devices(vm, devices)
     for device in devices:
+        before = rdma.regions_by_page_type(vm)[HUGE_PAGE_TYPE]["created"]
         rdma.register_regions(vm, device)
+        assert rdma.regions_by_page_type(vm)[HUGE_PAGE_TYPE]["created"] > before
     rdma.arm_cqs(vm)
 
 

@@ -16,6 +16,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "frames.h"
 #include "verbs-qp.h"
 
 #define KIB             1024L
@@ -221,17 +222,6 @@ static void try_gigantic(void)
 
     try_block_sizes(memory, size, 2 * HUGE_PAGE, 2 * HUGE_PAGE);
     try_block_sizes(memory, size, size, size);
-}
-
-static uint64_t frame_number(int pagemap, const uint8_t *address)
-{
-    uint64_t entry;
-    off_t offset = (uintptr_t)address / page * sizeof(entry);
-
-    if (pread(pagemap, &entry, sizeof(entry), offset) != sizeof(entry)) {
-        err(1, "/proc/self/pagemap");
-    }
-    return entry & ((1ULL << 55) - 1);
 }
 
 static void move_page(uint8_t *from, uint8_t *to)

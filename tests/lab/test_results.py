@@ -64,7 +64,7 @@ def test_markdown():
     rows = reports.markdown(["a|b", "new"], MIXED).splitlines()
     assert {row.replace("\\|", "").count("|") for row in rows} == {4}
     assert rows[5].startswith(r"| t1 | **FAIL**: a\|b \<i\>")
-    assert rows[-1] == "| Rules reported | `dma-fault` | none |"
+    assert rows[-2] == "| Rules reported | `dma-fault` | none |"
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
     command = " ".join(printable(reports.typed_command()).splitlines())
     parts = [
         reports.markdown(headings, trials),
+        *reports.small_page_notices(headings, trials),
         f"Tested on QEMU's model of the adapter, not on hardware. To repeat:\n\n    {command}",
     ]
     if all(trial.page_kib == 4 for trial in trials):

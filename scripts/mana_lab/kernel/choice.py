@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..arch import ARM64, X86_64, Arch
+from ..console import say
 from ..errors import UsageError
 from ..guests import GUESTS
 from . import binary, driver, trees
@@ -19,11 +20,14 @@ DEFAULT_VERSION = "6.12"
 # The size that shows most bugs, for kernels that the lab builds
 DEFAULT_PAGE_KIB = 64
 
+_IN_CORE = f"{driver.RDMA_CORE}/"
+
 
 @dataclass(frozen=True)
 class Driver:
     label: str
-    source: driver.Source  # laid over the kernel's own
+    source: driver.Source  # laid over the kernel's own; it may include the RDMA core
+    version: str = ""  # of its tree, if that has a Makefile
 
 
 def is_driver_tree(path: Path) -> bool:
@@ -36,7 +40,25 @@ def read_driver(path: Path) -> Driver:
             f"{path} has no driver; name the top of a tree that has "
             f"{' or '.join(driver.MODULE_DIRECTORIES)}"
         )
-    return Driver(str(path), driver.read_source(path))
+    return Driver(str(path), driver.read_source(path, [_IN_CORE]), trees.version(path))
+
+
+def default_kernel(driver_tree: Path | None) -> str:
+    """Drivers seldom build for another series than their own, so such a tree is its own kernel."""
+    version = trees.version(driver_tree) if driver_tree else ""
+    foreign = version and not version.startswith(f"{DEFAULT_VERSION}.")
+    return str(driver_tree) if foreign else DEFAULT_VERSION
+
+
+def _overlay(changed: Driver, tree: Path) -> driver.Source:
+    """The RDMA core is slow to build and tied to its kernel, so it comes only if it was edited."""
+    own = driver.read_source(tree, [_IN_CORE])
+    source = {**own, **changed.source}
+    if any(name.startswith(_IN_CORE) and own.get(name) != text for name, text in source.items()):
+        if changed.version in ("", trees.version(tree)):
+            return source
+        say(f"{changed.label} is Linux {changed.version}, so the kernel keeps its own RDMA core")
+    return {name: text for name, text in source.items() if not name.startswith(_IN_CORE)}
 
 
 @dataclass(frozen=True)
@@ -46,6 +68,12 @@ class Choice:
     page_kib: int | None = None
     modules: Path | None = None
     driver: Driver | None = None
+    config: trees.Config = ()  # for a source tree
+
+    @property
+    def is_source_tree(self) -> bool:
+        path = Path(self.name)
+        return self.name not in SUITES and trees.is_source(path) and not (path / ".config").exists()
 
     @property
     def label(self) -> str:
@@ -66,8 +94,7 @@ class Choice:
                 f"--driver cannot build against {self.name}; give --kernel a build directory or "
                 f"a source tree, or leave it out for arm64 Linux {DEFAULT_VERSION}"
             )
-        source = {**driver.read_source(base.source()), **self.driver.source}
-        return driver.with_driver(base, source, self.driver.label)
+        return driver.with_driver(base, _overlay(self.driver, base.source()), self.driver.label)
 
     def _stock(self) -> Kernel | BuiltKernel:
         if self.driver and self.name == DEFAULT_VERSION and self.arch != X86_64:
@@ -86,13 +113,9 @@ class Choice:
         path = Path(self.name).absolute()
         if (path / ".config").is_file():
             return trees.BuildDirectory(path)
-        if trees.is_source(path):
-            if self.arch == X86_64:
-                raise UsageError(
-                    "the lab builds source trees only for arm64; for x86_64, build the kernel "
-                    "yourself and give --kernel the build directory"
-                )
-            return trees.build_source(path.resolve(), self.page_kib or DEFAULT_PAGE_KIB)
+        if self.is_source_tree:
+            page_kib = self.page_kib or (4 if self.arch == X86_64 else DEFAULT_PAGE_KIB)
+            return trees.build_source(path.resolve(), self.arch or ARM64, page_kib, self.config)
         if packages := binary.packages_at(path):
             return binary.from_packages(packages)
         if path.is_file():
@@ -108,6 +131,7 @@ def matrix(
     page_kibs: Sequence[int],
     modules: Path | None = None,
     changed_driver: Driver | None = None,
+    config: trees.Config = (),
 ) -> list[Choice]:
     """Every combination that can exist. Nothing is fetched or built yet."""
     for name in names:
@@ -117,10 +141,12 @@ def matrix(
     any_arch: Sequence[Arch | None] = [*arches] if arches else [None]
     any_size: Sequence[int | None] = [*page_kibs] if page_kibs else [None]
     choices = [
-        Choice(name, arch, page_kib, modules, changed_driver)
+        Choice(name, arch, page_kib, modules, changed_driver, config)
         for name, arch, page_kib in dict.fromkeys(itertools.product(names, any_arch, any_size))
         if arch != X86_64 or page_kib in (None, 4)
     ]
     if not choices:
         raise UsageError("x86_64 has only 4K pages; use --arch arm64")
+    if config and (built := [each.name for each in choices if not each.is_source_tree]):
+        raise UsageError(f"--config needs a source tree with no .config, which {built[0]} is not")
     return choices

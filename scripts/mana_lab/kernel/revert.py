@@ -50,5 +50,5 @@ def without(tip: Driver, tree: Path, commit: str) -> Driver:
             )
         source[name] = merged.stdout
     if source == tip.source:
-        raise UsageError(f"taking out {title} changes nothing in mana or mana_ib")
-    return Driver(f"{tip.label} without {title}", source)
+        raise UsageError(f"taking out {title} changes nothing in mana, mana_ib or the RDMA core")
+    return Driver(f"{tip.label} without {title}", source, tip.version)

@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The user's kernel trees: one that is built already, and source that the lab builds."""
 
+import functools
+import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import cache, process
-from ..arch import ARM64
+from .. import cache, host, process
+from ..arch import ARM64, X86_64, Arch
 from ..console import step
 from ..errors import LabError, UsageError
 from ..paths import cache_root
@@ -14,12 +17,27 @@ from . import binary
 from .built import FRAGMENT
 from .image import Kernel
 
+Config = tuple[tuple[str, str], ...]  # options, less CONFIG_, with their values
+
 _IMAGES = ("arch/x86/boot/bzImage", "arch/arm64/boot/Image")
 _DRIVER_KCONFIG = "drivers/net/ethernet/microsoft/Kconfig"
+_AWKWARD = re.compile(r"[^\w/.+@~-]")  # in a path, for make and its shell
+# Kconfig passes over the fragment's options for arm64.
+_X86_64_OPTIONS = "64BIT ACPI HYPERVISOR_GUEST PARAVIRT KVM_GUEST SERIAL_8250 SERIAL_8250_CONSOLE"
 
 
 def is_source(path: Path) -> bool:
     return all((path / name).is_file() for name in ("Kconfig", "Makefile"))
+
+
+def version(tree: Path) -> str:
+    """Such as 6.12.8, or nothing if this is no whole tree."""
+    makefile = (tree / "Makefile").read_text(errors="replace") if is_source(tree) else ""
+    return ".".join(re.findall(r"^(?:VERSION|PATCHLEVEL|SUBLEVEL) = (\d+)", makefile, re.MULTILINE))
+
+
+def _toolchain(arch: Arch) -> list[str]:
+    return ["ARCH=arm64", f"CROSS_COMPILE={arch.triplet}-"] if arch == ARM64 else ["ARCH=x86_64"]
 
 
 def _make(directory: Path, *arguments: str) -> None:
@@ -72,30 +90,60 @@ class BuildDirectory:
 
     def make(self, objects: Path, *arguments: str) -> None:
         target = ["LLVM=1"] if self.setting("CC_IS_CLANG") == "y" else []
-        if self.setting("ARM64") == "y":
-            target += ["ARCH=arm64", f"CROSS_COMPILE={ARM64.triplet}-"]
+        target += _toolchain(ARM64 if self.setting("ARM64") == "y" else X86_64)
         _make(objects.resolve(), *target, *arguments)
 
 
-def _kconfig(source: Path) -> str:
+def _kconfig(source: Path, *, built_in: bool) -> str:
     """Offer the driver without Hyper-V, as for the lab's own kernels."""
     entry = source / _DRIVER_KCONFIG
     if not entry.is_file():
         raise LabError(f"{source} has no mana driver: {_DRIVER_KCONFIG} is missing")
     selects = re.findall(r"^\s+select .*\n", entry.read_text(), re.MULTILINE)
-    addition = ["\nconfig MICROSOFT_MANA\n\tdef_tristate m\n", *selects]
+    addition = [f"\nconfig MICROSOFT_MANA\n\tdef_tristate {'y' if built_in else 'm'}\n", *selects]
     return (source / "Kconfig").read_text() + "".join(addition)
 
 
-def build_source(source: Path, page_kib: int) -> BuildDirectory:
-    """Build for arm64 in the cache. Each tree keeps its objects, so make does only what changed."""
-    objects = cache_root() / f"user-build-{page_kib}k-{cache.digest([str(source)])}"
-    target = ["ARCH=arm64", f"CROSS_COMPILE={ARM64.triplet}-", f"O={objects}"]
-    target.append(f"KBUILD_KCONFIG={objects}/Kconfig.lab")
+def _mirror(source: Path, mirror: Path) -> Path:
+    """Kbuild resolves a link to the whole tree, so each file gets a link of its own."""
+    shutil.rmtree(mirror, ignore_errors=True)
+    shutil.copytree(source, mirror, ignore=shutil.ignore_patterns(".git"), copy_function=os.symlink)
+    return mirror
+
+
+def _check_granted(built: BuildDirectory, config: Config) -> None:
+    """Kconfig drops in silence an option that is unknown, or whose dependencies are not met."""
+    if refused := [f"{name}={value}" for name, value in config if built.setting(name) != value]:
+        raise UsageError(
+            f"this kernel refused --config {', '.join(refused)}; check the spelling, and give "
+            "what it depends on too"
+        )
+
+
+@functools.cache  # once a run, so that no job's make disturbs another's
+def _build(source: Path, arch: Arch, page_kib: int, config: Config, objects: Path) -> None:
+    own = [f"ARM64_{page_kib}K_PAGES"] if arch == ARM64 else _X86_64_OPTIONS.split()
+    options = {**dict.fromkeys(own, "y"), **dict(config)}
     wanted = objects / "wanted.config"
-    with cache.locked(objects), step(f"Building {source} for {page_kib}K pages"):
-        cache.write_if_changed(objects / "Kconfig.lab", _kconfig(source))
-        cache.write_if_changed(wanted, f"{FRAGMENT.read_text()}CONFIG_ARM64_{page_kib}K_PAGES=y\n")
+    target = [*_toolchain(arch), f"O={objects}", f"KBUILD_KCONFIG={objects}/Kconfig.lab"]
+    with step(f"Building {source} for {arch.name} with {page_kib}K pages"):
+        kconfig = _kconfig(source, built_in=options.get("MICROSOFT_MANA") == "y")
+        cache.write_if_changed(objects / "Kconfig.lab", kconfig)
+        additions = "".join(f"CONFIG_{name}={value}\n" for name, value in options.items())
+        cache.write_if_changed(wanted, FRAGMENT.read_text() + additions)
+        if _AWKWARD.search(str(source)):
+            source = _mirror(source, objects.with_name(f"{objects.name}-source"))
         _make(source, *target, f"KCONFIG_ALLCONFIG={wanted}", "allnoconfig")
-        _make(source, *target, "Image", "modules")
+        _check_granted(BuildDirectory(objects), config)
+        _make(source, *target, "Image" if arch == ARM64 else "bzImage", "modules")
+
+
+def build_source(source: Path, arch: Arch, page_kib: int, config: Config = ()) -> BuildDirectory:
+    """Build in the cache. Each tree keeps its objects, so make does only what changed."""
+    kind = f"{page_kib}k" if arch == ARM64 else arch.name
+    objects = cache_root() / f"user-build-{kind}-{cache.digest([str(source)])}"
+    with cache.locked(objects):
+        if arch == X86_64:
+            host.install(host.X86_KERNEL_BUILD)
+        _build(source, arch, page_kib, config, objects)
     return BuildDirectory(objects)

@@ -9,8 +9,9 @@ from . import health
 # From Linux 6.18 there is a second device, manae_N, which has no CQs of its own to arm.
 ROCE_DEVICE = "mana_"
 CONTEXTS = 6
+HUGE_PAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB"
 
-_HUGE_PAGE_TYPE = 9
+_ENOUGH_FOR_NEIGHBOURS = 64
 _PAGES_IN_TWO_MESSAGES = 504 + 505
 
 
@@ -20,25 +21,31 @@ def query_devices(vm: Vm, devices: list[str]) -> None:
         vm.expect("PORT_ACTIVE" in listing, f"ibv_devinfo shows no active port on {device}")
 
 
-def _regions(vm: Vm) -> dict[int, dict[str, Any]]:
+def regions_by_page_type(vm: Vm) -> dict[int, dict[str, Any]]:
     return {row["page-type"]: row for row in vm.state()["regions-by-page-type"]}
 
 
+def reserve_huge_pages(vm: Vm, count: int) -> None:
+    vm.run(f"echo {count} > {HUGE_PAGES}/nr_hugepages")
+
+
 def register_regions(vm: Vm, device: str) -> None:
-    vm.run("echo 2 > /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
-    live, before = health.live_objects(vm), _regions(vm)
+    """Which page sizes the driver picks is not judged, as any that fit are legal."""
+    reserve_huge_pages(vm, 2)
+    live = health.live_objects(vm)
     created = vm.state()["ledger"]["mr"]["created"]
     registered = len(vm.run(f"verbs-regions {device}").splitlines())
 
-    seen, after = vm.state()["ledger"]["mr"]["created"] - created, _regions(vm)
+    seen = vm.state()["ledger"]["mr"]["created"] - created
     vm.expect(seen == registered, f"{registered} MRs were registered, but the device made {seen}")
-    vm.expect(
-        after[_HUGE_PAGE_TYPE]["created"] > before[_HUGE_PAGE_TYPE]["created"],
-        "no region of 2 MiB pages reached the device",
-    )
-    longest = max(row["max-pages"] for row in after.values())
+    longest = max(row["max-pages"] for row in regions_by_page_type(vm).values())
     vm.expect(longest > _PAGES_IN_TWO_MESSAGES, f"the longest page list had only {longest} pages")
     _expect_released(vm, live)
+
+
+def register_neighbours(vm: Vm, device: str) -> None:
+    reserve_huge_pages(vm, _ENOUGH_FOR_NEIGHBOURS)
+    vm.run(f"verbs-neighbours {device} page; verbs-neighbours {device} huge")
 
 
 def arm_cqs(vm: Vm) -> None:

@@ -54,6 +54,14 @@ def regions(guest: Guest) -> None:
         rdma.register_regions(guest.vm, device)
 
 
+def blocks(guest: Guest) -> None:
+    """Register neighbouring pages that make one block in RAM, but not in the process."""
+    device = guest.verbs_devices()[0]
+    guest.need_huge_pages()
+    guest.need_page_map()
+    rdma.register_neighbours(guest.vm, device)
+
+
 def doorbells(guest: Guest) -> None:
     """Arm CQs from several contexts."""
     guest.verbs_devices()
@@ -66,6 +74,7 @@ def rc(guest: Guest) -> None:
     vm, device = guest.vm, guest.verbs_devices()[0]
     guest.need_function("mana_ib_gd_create_rc_qp", "RC QPs")
     guest.need_huge_pages()
+    guest.need_page_map()
     ethernet.get_lease(vm, guest.interface())
     gids = f"/sys/class/infiniband/{device}/ports/1/gids"
     search = f"grep -ls :ffff:0a00:020f {gids}/*"
@@ -73,7 +82,7 @@ def rc(guest: Guest) -> None:
         f'for _ in $(seq 600); do [ -z "$({search})" ] || break; sleep 0.1; done; {search} || :'
     )
     vm.expect(found, f"{device} has no GID for {ethernet.FIRST_LEASE}")
-    vm.run("echo 3 > /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
+    rdma.reserve_huge_pages(vm, 3)
     vm.run(f"verbs-patterns {device} {found.split()[0].rpartition('/')[2]} scattered spliced huge")
 
 
@@ -91,9 +100,20 @@ def reload(guest: Guest) -> None:
     ethernet.get_lease(guest.vm, guest.interface())
 
 
+def no_large_pages(guest: Guest) -> None:
+    """Register those blocks on an adapter that offers no page type above 2 MiB."""
+    guest.need_rdma()
+    guest.need_huge_pages()
+    guest.need_property("large-pages", "off")
+    blocks(guest)
+
+
 TESTS: dict[str, Test] = {
-    test.__name__: test
-    for test in (probe, traffic, mtu, rings, verbs, regions, doorbells, rc, script, reload)
+    test.__name__.replace("_", "-"): test
+    for test in (
+        *(probe, traffic, mtu, rings, verbs, regions, blocks, doorbells, rc, script, reload),
+        no_large_pages,
+    )
 }
 
 

@@ -3,8 +3,10 @@
 
 import base64
 import re
+from pathlib import Path
+from typing import Any
 
-from ..suite import health, modules
+from ..suite import health, modules, rdma
 from ..vm.report import Violation
 from ..vm.runner import Vm
 
@@ -15,6 +17,13 @@ class SkipError(Exception):
     """The driver or the machine lacks what a test needs."""
 
 
+class OtherDeviceError(Exception):
+    """A test needs a new boot, with a property of the device set."""
+
+    def __init__(self, name: str, value: str) -> None:
+        self.properties = {name: value}
+
+
 def crash_line(console: str) -> str | None:
     """Where the kernel says that it died."""
     places = re.findall(r"(?:RIP: 0010:|\bpc : )(.*)", console)
@@ -23,9 +32,15 @@ def crash_line(console: str) -> str | None:
     return f"the kernel crashed in {places[-1].strip()}" if places else "the kernel panicked"
 
 
+def kernel_warnings(raw_log: str, *, faults: bool) -> list[str]:
+    """A driver may well complain of an injected fault, but not with a splat."""
+    return [line for line in health.alarming_lines(raw_log) if not faults or _SPLAT.search(line)]
+
+
 class Guest:
     def __init__(self, vm: Vm) -> None:
         self.vm = vm
+        self.last_state: dict[str, Any] = {}  # after the last test that the machine survived
         self._interface = ""
         self._devices: list[str] = []
         self._reported = 0
@@ -34,18 +49,55 @@ class Guest:
         return self.vm.try_run(command).status == 0
 
     def is_module(self, name: str) -> bool:
-        return self._succeeds(f"test -e /lib/modules/*/{name}.ko")
+        return bool(self.module_file(name))
 
     def has_driver(self, name: str) -> bool:
         return self.is_module(name) or self._succeeds(f"grep /{name}.ko /lib/modules/*/*.builtin")
 
+    def module_file(self, name: str) -> Path | None:
+        """The host's copy of what the guest loads."""
+        trees = reversed(self.vm.machine.kernel.module_trees)
+        return next((path for tree in trees for path in tree.rglob(f"{name}.ko")), None)
+
+    def has_function(self, name: str) -> bool:
+        # Under TCG, reading kallsyms takes seconds.
+        if module := self.module_file("mana_ib" if name.startswith("mana_ib_") else "mana"):
+            return f"{name}\0".encode() in module.read_bytes()
+        # Without kallsyms nothing can be ruled out.
+        return self.vm.try_run(f"grep -wm1 {name} /proc/kallsyms").status != 1
+
     def need_function(self, name: str, ability: str) -> None:
-        """Without kallsyms nothing can be ruled out, so the test runs."""
-        if self.vm.try_run(f"grep -wm1 {name} /proc/kallsyms").status == 1:
+        if not self.has_function(name):
             raise SkipError(f"the driver has no {ability}")
 
+    def has_property(self, name: str, value: str) -> bool:
+        """Ask the device, since QEMU has several spellings of on and off."""
+        found = self.vm.qmp("qom-get", {"path": "mana0", "property": name})
+        return value == {True: "on", False: "off"}.get(found, found)
+
+    def need_property(self, name: str, value: str) -> None:
+        if self.has_property(name, value):
+            return
+        if name in self.vm.machine.adapters[0].properties:
+            raise SkipError(f"it needs {name}={value}, and --property says otherwise")
+        raise OtherDeviceError(name, value)
+
+    def need_rdma(self) -> None:
+        for name, option in (
+            ("mana_ib", "MANA_INFINIBAND"),
+            ("ib_uverbs", "INFINIBAND_USER_ACCESS"),
+        ):
+            if not self.has_driver(name):
+                raise SkipError(f"the kernel has no {name}; set CONFIG_{option}")
+        if self.has_property("rdma", "off"):
+            raise SkipError("the device has rdma=off")
+
+    def need_page_map(self) -> None:
+        if not self._succeeds("test -e /proc/self/pagemap"):
+            raise SkipError("the kernel hides its page frames; set CONFIG_PROC_PAGE_MONITOR")
+
     def need_huge_pages(self) -> None:
-        if not self._succeeds("test -d /sys/kernel/mm/hugepages/hugepages-2048kB"):
+        if not self._succeeds(f"test -d {rdma.HUGE_PAGES}"):
             raise SkipError("the kernel has no 2 MiB pages; set CONFIG_HUGETLBFS")
 
     def interface(self) -> str:
@@ -64,14 +116,7 @@ class Guest:
     def verbs_devices(self) -> list[str]:
         if not self._devices:
             self.vm.run(f"ip link set {self.interface()} up")
-            for name, option in (
-                ("mana_ib", "MANA_INFINIBAND"),
-                ("ib_uverbs", "INFINIBAND_USER_ACCESS"),
-            ):
-                if not self.has_driver(name):
-                    raise SkipError(f"the kernel has no {name}; set CONFIG_{option}")
-            if self.vm.machine.adapters[0].properties.get("rdma") in ("off", "false", "no"):
-                raise SkipError("the device has rdma=off")
+            self.need_rdma()
             self._devices = modules.load_rdma(self.vm)
         return self._devices
 
@@ -95,9 +140,7 @@ class Guest:
         return violations
 
     def new_kernel_warnings(self, *, faults: bool) -> list[str]:
-        """A driver may well complain of an injected fault, but not with a splat."""
-        lines = health.alarming_lines(self.vm.run("dmesg -r; dmesg -c > /dev/null"))
-        return [line for line in lines if not faults or _SPLAT.search(line)]
+        return kernel_warnings(self.vm.run("dmesg -r; dmesg -c > /dev/null"), faults=faults)
 
     def fetch_results(self) -> None:
         """The archive is left packed, so that a guest cannot choose paths on the host."""

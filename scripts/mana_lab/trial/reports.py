@@ -6,14 +6,21 @@ import json
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
 from ..console import printable, table
-from .results import Outcome, Trial, Verdict, exit_status
+from .results import Outcome, Trial, Verdict, exit_status, size_name
 
 _JUNIT_TAGS = {Verdict.FAIL: "failure", Verdict.SKIP: "skipped", Verdict.ERROR: "error"}
+_CELL_WIDTH = 130
+_COSTS = {
+    "translation-misses": "translation cache misses",
+    "translation-cycles": "cycles spent on them",
+    "busy-cycles": "busy cycles of all stages",
+}
 
 
 def typed_command() -> str:
@@ -24,6 +31,13 @@ def _one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
+def _shortened(text: str) -> str:
+    """For a table. A hint after the device's message is cut whole."""
+    if len(text) <= _CELL_WIDTH:
+        return text
+    return textwrap.shorten(text.partition("; ")[0], _CELL_WIDTH, placeholder=" ...")
+
+
 def _remark(outcome: Outcome) -> str:
     warnings = f"warning: {', '.join(outcome.warnings)}" if outcome.warnings else ""
     return "; ".join(filter(None, [outcome.reason, warnings]))
@@ -32,7 +46,9 @@ def _remark(outcome: Outcome) -> str:
 def terminal(trials: Sequence[Trial]) -> str:
     lines = []
     for trial in trials:
-        rows = [[each.name, each.verdict.value, _remark(each)[:150]] for each in trial.outcomes]
+        rows = [
+            [each.name, each.verdict.value, _shortened(_remark(each))] for each in trial.outcomes
+        ]
         lines += [f"{trial.title}, accelerator {trial.accelerator}", ""]
         lines += [table([["Test", "Result", "Why"], *rows]), ""]
         for each in trial.outcomes:
@@ -131,7 +147,7 @@ def _result_cell(trial: Trial, name: str) -> str:
     if not outcome or outcome.verdict == Verdict.PASS:
         return "pass" if outcome else "not run"
     verdict = "skip" if outcome.verdict == Verdict.SKIP else f"**{outcome.verdict.upper()}**"
-    return f"{verdict}: {_cell(outcome.reason[:120])}"
+    return f"{verdict}: {_cell(_shortened(outcome.reason))}"
 
 
 def _rules_cell(trial: Trial) -> str:
@@ -139,6 +155,19 @@ def _rules_cell(trial: Trial) -> str:
     warnings = sorted({rule for each in trial.outcomes for rule in each.warnings})
     cells = [f"`{rule}`" for rule in errors] + [f"`{rule}` (warning)" for rule in warnings]
     return ", ".join(cells) or "none"
+
+
+def _regions_cell(trial: Trial) -> str:
+    counts = trial.coverage.regions_by_page_size
+    return ", ".join(f"{size}: {count}" for size, count in counts.items() if count) or "none"
+
+
+def _costs(trial: Trial, name: str) -> Mapping[str, int]:
+    return next((each.costs for each in trial.outcomes if each.name == name), {})
+
+
+def _passed(trial: Trial) -> list[str]:
+    return [each.name for each in trial.outcomes if each.verdict == Verdict.PASS]
 
 
 def markdown(headings: Sequence[str], trials: Sequence[Trial]) -> str:
@@ -150,5 +179,29 @@ def markdown(headings: Sequence[str], trials: Sequence[Trial]) -> str:
         ["Page size", *(f"{trial.page_kib}K" if trial.page_kib else "unknown" for trial in trials)],
         *([name, *(_result_cell(trial, name) for trial in trials)] for name in names),
         ["Rules reported", *map(_rules_cell, trials)],
+        ["Regions by page size", *map(_regions_cell, trials)],
     ]
+    for name in names:
+        spent = [_costs(trial, name) for trial in trials]
+        if any(each.get("translation-misses") for each in spent):
+            rows += [
+                [f"{name}: {title}", *(f"{each[key]:,}" if each else "-" for each in spent)]
+                for key, title in _COSTS.items()
+            ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def small_page_notices(headings: Sequence[str], trials: Sequence[Trial]) -> list[str]:
+    """Falling back to small pages is legal and fails no test, so it is pointed out."""
+    notices = []
+    for heading, trial in zip(headings, trials, strict=True):
+        # A side that passed other tests had other chances to use large pages.
+        peers = [each for each in trials if _passed(each) == _passed(trial)]
+        best = max(peers, key=lambda each: each.coverage.largest_page).coverage.largest_page
+        if 0 < trial.coverage.largest_page < best:
+            notices.append(
+                f"**{_cell(heading)}** uses no page size above "
+                f"{size_name(trial.coverage.largest_page)}, where the same tests reach "
+                f"{size_name(best)} beside it. That is legal, but takes more translations."
+            )
+    return notices

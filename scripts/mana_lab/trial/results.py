@@ -2,7 +2,7 @@
 """What became of the tests on one machine."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,7 @@ class Outcome:
     errors: Sequence[str] = ()  # the rules that the device reported, by severity
     warnings: Sequence[str] = ()
     seconds: float = 0
+    costs: Mapping[str, int] = field(default_factory=dict)  # only with timing=on
 
     @property
     def reason(self) -> str:
@@ -36,6 +37,7 @@ class Coverage:
 
     command_versions: dict[str, list[int]] = field(default_factory=dict)
     regions_by_page_size: dict[str, int] = field(default_factory=dict)
+    largest_page: int = 0  # of those that were used, in bytes
 
     def add(self, state: dict[str, Any]) -> None:
         for name, row in sorted(state["commands"].items()):
@@ -46,6 +48,8 @@ class Coverage:
             self.regions_by_page_size[size] = (
                 self.regions_by_page_size.get(size, 0) + row["created"]
             )
+            if row["created"]:
+                self.largest_page = max(self.largest_page, row["page-size"])
 
     def __str__(self) -> str:
         commands, sizes = self.command_versions, self.regions_by_page_size
@@ -62,6 +66,17 @@ class Coverage:
             f"Not used: {' '.join(unused) or 'no command'}; "
             f"page types {' '.join(size for size in sizes if not sizes[size]) or 'none'}."
         )
+
+
+def costs(state: dict[str, Any]) -> dict[str, int]:
+    """The cycle model's totals so far."""
+    if not (timing := state.get("timing")):
+        return {}
+    return {
+        "translation-misses": timing["tlb-misses"],
+        "translation-cycles": timing["stages"]["walk"]["busy-cycles"],
+        "busy-cycles": sum(stage["busy-cycles"] for stage in timing["stages"].values()),
+    }
 
 
 def size_name(size: int) -> str:

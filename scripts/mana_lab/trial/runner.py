@@ -3,20 +3,25 @@
 
 import argparse
 import contextlib
+import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from ..console import say, step
 from ..errors import DriverError, LabError, UsageError
 from ..kernel.choice import Choice
 from ..vm.files import Files
 from ..vm.machine import Machine, escape
+from ..vm.report import Violation
 from ..vm.runner import boot
-from . import catalogue, setup
-from .guest import Guest, SkipError, crash_line
-from .results import Outcome, Trial, Verdict
+from . import catalogue, setup, watchdog
+from .guest import Guest, OtherDeviceError, SkipError, crash_line
+from .results import Outcome, Trial, Verdict, costs
+
+Boot = Callable[[Machine, Path, list[str], Trial], dict[str, str]]
 
 _CAPTURED_BYTES = 256
 _MAX_PROBLEMS = 10
@@ -45,54 +50,71 @@ def _cause(error: DriverError) -> str:
     )
 
 
+def conclude(
+    name: str, problems: Sequence[str], skipped: str, violations: Sequence[Violation]
+) -> Outcome:
+    first_of_rule: dict[str, str] = {}
+    for each in violations:
+        if each.severity == "error":
+            first_of_rule.setdefault(each.rule, str(each))
+    problems = list(dict.fromkeys([*first_of_rule.values(), *problems]))
+    return Outcome(
+        name,
+        Verdict.FAIL if problems else Verdict.SKIP if skipped else Verdict.PASS,
+        "\n".join(problems[:_MAX_PROBLEMS]) or skipped,
+        sorted(first_of_rule),
+        sorted({each.rule for each in violations if each.severity != "error"}),
+    )
+
+
 def judge(guest: Guest, name: str, test: catalogue.Test) -> tuple[Outcome, bool]:
     """Also return whether the machine is still of use."""
     start, problems, skipped = time.monotonic(), [], ""
-    try:
-        test(guest)
-    except SkipError as skip:
-        skipped = str(skip)
-    except DriverError as error:
-        problems.append(_cause(error))
-    alive = not any(problem.startswith("the machine ") for problem in problems)
-    try:
-        faults = "faults" in guest.vm.machine.adapters[0].properties
-        warnings = guest.new_kernel_warnings(faults=faults) if alive else []
-        problems += [f"the kernel logged {line}" for line in warnings]
-    except DriverError as error:
-        problems.append(_cause(error))
+    before, alive = costs(guest.last_state), True
+    # A user's script may have more to do, and results to leave, after an error.
+    with watchdog.watching(guest.vm, enabled=name != "script") as cut_short:
+        try:
+            test(guest)
+        except SkipError as skip:
+            skipped = str(skip)
+        except DriverError as error:
+            problems.append(_cause(error))
+    if cut_short.is_set():
+        problems, alive = [watchdog.EXPLANATION], False
+    elif any(problem.startswith("the machine ") for problem in problems):
         alive = False
+    else:
+        try:
+            faults = "faults" in guest.vm.machine.adapters[0].properties
+            warnings = guest.new_kernel_warnings(faults=faults)
+            problems += [f"the kernel logged {line}" for line in warnings]
+            guest.last_state = guest.vm.state()
+        except DriverError as error:
+            problems.append(_cause(error))
+            alive = False
     if crash := crash_line(guest.vm.files.console.read_text(errors="replace")):
         problems.insert(0, crash)
-    violations = guest.new_violations()
-    errors = [each for each in violations if each.severity == "error"]
-    problems[:0] = [str(each) for each in {each.rule: each for each in reversed(errors)}.values()][
-        ::-1
-    ]
-    outcome = Outcome(
-        name,
-        Verdict.FAIL if problems else Verdict.SKIP if skipped else Verdict.PASS,
-        "\n".join(list(dict.fromkeys(problems))[:_MAX_PROBLEMS]) or skipped,
-        sorted({each.rule for each in errors}),
-        sorted({each.rule for each in violations if each.severity != "error"}),
-        round(time.monotonic() - start, 2),
-    )
-    return outcome, alive
+    after = costs(guest.last_state) if alive else {}
+    return dataclasses.replace(
+        conclude(name, problems, skipped, guest.new_violations()),
+        seconds=round(time.monotonic() - start, 2),
+        costs={key: total - before.get(key, 0) for key, total in after.items()},
+    ), alive
 
 
-def _finish(guest: Guest, trial: Trial) -> None:
-    state = guest.vm.state()
+def note_state(state: dict[str, Any], trial: Trial) -> None:
     trial.coverage.add(state)
-    trial.notes += [
-        f"Entry {index} of the fault plan ({fault['action']}) never fired."
-        for index, fault in enumerate(state["faults"])
-        if not fault["fired"]
-    ]
-    guest.fetch_results()
+    if len(trial.logs) == 1:  # a later boot runs too few tests to tell
+        trial.notes += [
+            f"Entry {index} of the fault plan ({fault['action']}) never fired."
+            for index, fault in enumerate(state["faults"])
+            if not fault["fired"]
+        ]
 
 
-def _one_boot(machine: Machine, logs: Path, pending: list[str], trial: Trial) -> None:
-    """Take tests from pending until none is left or the machine dies."""
+def one_boot(machine: Machine, logs: Path, pending: list[str], trial: Trial) -> dict[str, str]:
+    """Take tests from pending while this machine serves. Return properties for the next."""
+    properties = {}
     capture, failures = logs / "wire.pcap", trial.count(Verdict.FAIL)
     dump = f"filter-dump,id=dump,netdev=mana0.0,maxlen={_CAPTURED_BYTES},file={escape(capture)}"
     trial.logs.append(str(logs))
@@ -101,17 +123,26 @@ def _one_boot(machine: Machine, logs: Path, pending: list[str], trial: Trial) ->
         trial.accelerator = "KVM" if vm.qmp("query-kvm")["enabled"] else "TCG"
         guest, alive = Guest(vm), True
         while pending and alive:
-            name = pending.pop(0)
-            outcome, alive = judge(guest, name, catalogue.TESTS[name])
+            name = pending[0]
+            try:
+                outcome, alive = judge(guest, name, catalogue.TESTS[name])
+            except OtherDeviceError as other:
+                properties = other.properties
+                break
+            del pending[0]
             trial.outcomes.append(outcome)
             say(f"    {logs.stem}: {name}: {outcome.verdict}")
             if name == "probe" and outcome.verdict == Verdict.FAIL:
                 trial.outcomes += [Outcome(each, Verdict.SKIP, "probe failed") for each in pending]
                 pending.clear()
         if alive:
-            _finish(guest, trial)
+            note_state(vm.state(), trial)
+            guest.fetch_results()
+        elif guest.last_state:
+            trial.coverage.add(guest.last_state)
     if trial.count(Verdict.FAIL) == failures:
         capture.unlink(missing_ok=True)
+    return properties
 
 
 def _outcome_of_error(error: LabError, trial: Trial) -> Outcome:
@@ -127,7 +158,9 @@ def _outcome_of_error(error: LabError, trial: Trial) -> Outcome:
     )
 
 
-def try_all(choices: Sequence[Choice], options: argparse.Namespace) -> list[Trial]:
+def try_all(
+    choices: Sequence[Choice], options: argparse.Namespace, run_boot: Boot = one_boot
+) -> list[Trial]:
     tests = catalogue.pick(options.test, has_script=bool(options.script))
     lab = setup.Setup(options)
 
@@ -137,10 +170,12 @@ def try_all(choices: Sequence[Choice], options: argparse.Namespace) -> list[Tria
             kernel = choice.get()
             trial = Trial(choice.label, kernel.release, kernel.arch.name, kernel.page_kib)
             with lab.machine(kernel, options.script) as machine, step(f"Testing {trial.title}"):
+                properties: dict[str, str] = {}
                 while pending:
                     again = f"-boot{len(trial.logs) + 1}" if trial.logs else ""
                     name = f"{number}-{kernel.release}-{kernel.page_kib}k{again}"
-                    _one_boot(machine, lab.logs(name), pending, trial)
+                    changed = setup.with_properties(machine, properties)
+                    properties = run_boot(changed, lab.logs(name), pending, trial)
         except UsageError:
             raise
         except LabError as error:

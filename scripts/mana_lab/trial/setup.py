@@ -50,6 +50,12 @@ def _property(text: str) -> tuple[str, str]:
     return found[1], found[2]
 
 
+def _config(text: str) -> tuple[str, str]:
+    if not (found := re.fullmatch(r"(?i:CONFIG_)?(\w+)(?:=(.+))?", text, re.ASCII)):
+        raise argparse.ArgumentTypeError("write OPTION or OPTION=VALUE, such as KASAN")
+    return found[1], found[2] or "y"
+
+
 def directory(text: str) -> Path:
     if not (text and Path(text).is_dir()):
         raise argparse.ArgumentTypeError(f"{text!r} is not a directory")
@@ -76,6 +82,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rdma-core", type=directory, metavar="DIR", help="use this build of rdma-core")
     add("--arch", type=_arch, action="append", default=[], help="x86_64 or arm64")
     add("--page-size", type=_page_kib, action="append", default=[], help="4K, 16K or 64K")
+    add(
+        "--config",
+        type=_config,
+        action="append",
+        default=[],
+        metavar="OPTION[=VALUE]",
+        help="set a Kconfig option of a source tree, such as KASAN",
+    )
     add("--share", type=directory, metavar="DIR", help="copy a folder to /share in the guest")
     add(
         "--property",
@@ -99,12 +113,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def choices(options: argparse.Namespace) -> list[choice.Choice]:
+    changed_driver = options.driver and choice.read_driver(options.driver)
     return choice.matrix(
-        options.kernel or [choice.DEFAULT_VERSION],
+        options.kernel or [choice.default_kernel(options.driver)],
         options.arch,
         options.page_size,
         options.modules and options.modules.absolute(),
-        options.driver and choice.read_driver(options.driver),
+        changed_driver,
+        tuple(dict(options.config).items()),
     )
 
 
@@ -135,6 +151,8 @@ class Setup:
         self._options = options
         self.output: Path = options.output.absolute()
         self.properties: dict[str, str] = dict(options.property)
+        if self.properties.get("on-violation") == "pause" and options.command != "shell":
+            raise UsageError("a paused machine gives no verdict; use on-violation=pause with shell")
         if options.faults:
             self.properties["faults"] = read_plan(options.faults)
         host.install({**({} if options.emulators else host.QEMU_BUILD), **host.GUESTS})
@@ -203,6 +221,12 @@ class Setup:
 
 def with_qemu_args(machine: Machine, *arguments: str) -> Machine:
     return dataclasses.replace(machine, qemu_args=[*machine.qemu_args, *arguments])
+
+
+def with_properties(machine: Machine, properties: Mapping[str, str]) -> Machine:
+    first, *others = machine.adapters
+    first = dataclasses.replace(first, properties={**first.properties, **properties})
+    return dataclasses.replace(machine, adapters=[first, *others])
 
 
 def _install_script(script: Path, target: Path) -> None:
