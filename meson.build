@@ -24,9 +24,11 @@ foreach arch : ['x86_64', 'aarch64']
 endforeach
 
 unit_test = 'tests/unit/mana/test-mana'
+capacity_test = 'tests/unit/mana/test-mana-capacity'
 qtest = 'tests/qtest/mana/mana-test'
+tools = ['tests/unit/mana/bench-mana', 'tests/unit/mana/replay-mana']
 
-goals = {'emulators': [], 'test-programs': [unit_test, qtest]}
+goals = {'emulators': [], 'test-programs': [unit_test, capacity_test, qtest] + tools}
 foreach arch, emulator : emulators
   goals += {'emulators': goals['emulators'] + emulator}
 endforeach
@@ -41,8 +43,10 @@ endforeach
 # The random layouts and frames are the same in each run.
 test_args = ['--tap', '-k', '--seed=R02S00000001000000020000000300000004']
 
-test('unit', qemu_env, args: [qemu_build / unit_test] + test_args,
-     depends: built, protocol: 'tap', timeout: 600)
+foreach name, program : {'unit': unit_test, 'capacity': capacity_test}
+  test(name, qemu_env, args: [qemu_build / program] + test_args,
+       depends: built, protocol: 'tap', timeout: 600)
+endforeach
 
 foreach arch, emulator : emulators
   test('qtest-' + arch, qemu_env, args: [qemu_build / qtest] + test_args,

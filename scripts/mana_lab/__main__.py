@@ -4,7 +4,19 @@
 import argparse
 
 from . import process
-from .commands import check, compare, demo, explain, inspect, repro, run, shell, sweep, timeline
+from .commands import (
+    check,
+    compare,
+    demo,
+    explain,
+    fuzz,
+    inspect,
+    repro,
+    run,
+    shell,
+    sweep,
+    timeline,
+)
 
 COMMANDS = {
     "demo": demo,
@@ -17,6 +29,7 @@ COMMANDS = {
     "inspect": inspect,
     "explain": explain,
     "timeline": timeline,
+    "fuzz": fuzz,
 }
 
 

@@ -3,7 +3,6 @@
 
 import json
 import re
-import shlex
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +12,7 @@ from . import cache, process, rootfs
 from .arch import X86_64
 from .debian import Suite
 from .paths import CHECKOUT, GUEST_FILES, QEMU_BUILD, QEMU_SOURCE
-
-DEVICE = CHECKOUT / "hw/net/mana"
+from .qemu.variants import DEVICE, portable_flags
 
 # The rest of the device runs on a fake host in unit tests, so it must not reach for these.
 GLUE_FILES = ("pci.c", "netdev.c", "qom.c", "sink.c", "device.h")
@@ -64,20 +62,9 @@ def clang_tidy() -> str:
     ours = set(_files(".c"))
     for unit in json.loads((QEMU_BUILD / "compile_commands.json").read_text()):
         if (path := (QEMU_BUILD / unit["file"]).resolve()) in ours:
-            flags.setdefault(path, _preprocessor_flags(unit["command"]))
+            flags.setdefault(path, portable_flags(unit["command"]))
     tidy = ["clang-tidy", "--quiet", f"--config-file={CHECKOUT / '.clang-tidy'}"]
     return _each([[*tidy, path, "--", *each] for path, each in flags.items()], QEMU_BUILD)
-
-
-def _preprocessor_flags(command: str) -> list[str]:
-    """GCC's other flags mean nothing to clang-tidy, or make it stop."""
-    words = shlex.split(command)
-    paired = ("-iquote", "-isystem", "-include")
-    return [
-        word
-        for previous, word in zip(["", *words], words, strict=False)
-        if previous in paired or word.startswith((*paired, "-I", "-D", "-U", "-std=", "-fms-"))
-    ]
 
 
 def ruff() -> str:

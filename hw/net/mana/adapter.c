@@ -24,17 +24,8 @@ bool mana_rdma_restore_adapter(ManaCore *core, ManaObject *object)
     adapter->eq = mana_object_use(core, MANA_EQ, adapter->eq_id);
     mana_event_attach(core, &adapter->loopback.event,
                       mana_wire_deliver_loopback);
-    mana_event_attach(core, &adapter->release, mana_wire_release_held);
+    mana_event_attach(core, &adapter->held.event, mana_wire_release_held);
     return adapter->eq && object->id == ADAPTER_ID;
-}
-
-static int init_fifos(void *opaque)
-{
-    ManaAdapter *adapter = opaque;
-
-    mana_fifo_init(&adapter->loopback.fifo);
-    mana_fifo_init(&adapter->held);
-    return 0;
 }
 
 ManaAdapter *mana_adapter_create(ManaCore *core, uint32_t eq_id,
@@ -46,7 +37,6 @@ ManaAdapter *mana_adapter_create(ManaCore *core, uint32_t eq_id,
 
     adapter->eq_id = eq_id;
     adapter->error_cqes = error_cqes;
-    init_fifos(adapter);
     mana_rdma_restore_adapter(core, &adapter->object);
     return adapter;
 }
@@ -54,7 +44,7 @@ ManaAdapter *mana_adapter_create(ManaCore *core, uint32_t eq_id,
 void mana_adapter_destroy(ManaCore *core, ManaAdapter *adapter)
 {
     mana_event_cancel(core, &adapter->loopback.event);
-    mana_event_cancel(core, &adapter->release);
+    mana_event_cancel(core, &adapter->held.event);
     adapter->eq->notifier.ring.object.users--;
     mana_object_delete(core, &adapter->object);
 }
@@ -64,7 +54,7 @@ void mana_rdma_free_adapter(void *opaque)
     ManaAdapter *adapter = opaque;
 
     mana_fifo_clear(&adapter->loopback.fifo);
-    mana_fifo_clear(&adapter->held);
+    mana_fifo_clear(&adapter->held.fifo);
     g_free(adapter);
 }
 
@@ -155,7 +145,6 @@ static bool counts_are_valid(void *opaque, int version)
 const VMStateDescription vmstate_mana_adapter = {
     .name = "mana/adapter",
     .version_id = 1,
-    .pre_load = init_fifos,
     .fields = (const VMStateField[]) {
         VMSTATE_MANA_OBJECT(ManaAdapter),
         VMSTATE_UINT32(eq_id, ManaAdapter),
@@ -166,10 +155,8 @@ const VMStateDescription vmstate_mana_adapter = {
         VMSTATE_STRUCT_VARRAY_UINT32(addresses, ManaAdapter, address_count, 1,
                                      vmstate_mana_address, ManaAddress),
         VMSTATE_UINT8_2DARRAY(macs, ManaAdapter, MANA_MAX_MACS, ETH_ALEN),
-        VMSTATE_MANA_EVENT(loopback.event, ManaAdapter),
-        VMSTATE_MANA_EVENT(release, ManaAdapter),
-        VMSTATE_MANA_FIFO(loopback.fifo, ManaAdapter),
-        VMSTATE_MANA_FIFO(held, ManaAdapter),
+        VMSTATE_MANA_DELAY_LINE(loopback, ManaAdapter),
+        VMSTATE_MANA_DELAY_LINE(held, ManaAdapter),
         VMSTATE_END_OF_LIST()
     },
 };

@@ -33,8 +33,7 @@ typedef struct ManaAdapter {
     uint8_t macs[MANA_MAX_MACS][6];
 
     ManaDelayLine loopback;
-    ManaFifo held;          /* a frame that a fault is reordering */
-    ManaEvent release;
+    ManaDelayLine held;     /* a frame that a fault is reordering */
 
     ManaEq *eq;
 } ManaAdapter;

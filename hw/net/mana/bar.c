@@ -73,7 +73,7 @@ uint64_t mana_core_read(ManaCore *core, uint64_t offset, unsigned size)
                 MAKE_64BIT_MASK(0, size * BITS_PER_BYTE);
     }
     trace_mana_read(offset, size, value);
-    mana_scheduler_leave(core);
+    mana_core_leave(core);
     return value;
 }
 
@@ -150,5 +150,5 @@ void mana_core_write(ManaCore *core, uint64_t offset, uint64_t value,
     } else {
         trace_mana_write_ignored(offset, size, value);
     }
-    mana_scheduler_leave(core);
+    mana_core_leave(core);
 }

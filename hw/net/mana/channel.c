@@ -110,7 +110,8 @@ static void serve(ManaCore *core, ManaEvent *event)
     bool is_readable;
 
     if (channel->state != MANA_CHANNEL_UP || sq->disabled ||
-        mana_wq_is_empty(sq) || mana_event_pending(&channel->respond)) {
+        mana_wq_is_empty(sq) || mana_event_pending(&channel->respond) ||
+        !mana_delay_has_room(core, &core->timing.completions, event)) {
         return;
     }
     mana_job_begin(core, sq->flow);

@@ -282,7 +282,7 @@ static uint32_t config_rx(ManaCore *core, const ManaCommand *command)
 
     port->vport = next;
     /* A waiting frame may now go elsewhere. */
-    mana_event_soon(core, &port->deliver);
+    mana_event_soon(core, &port->rx.event);
     response->value = cpu_to_le32(MANA_COALESCE_HOLD_NS);
     return MANA_STATUS_OK;
 }

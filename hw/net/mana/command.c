@@ -56,8 +56,8 @@ uint32_t mana_command_too_early(ManaCore *core, const char *needed)
     return MANA_STATUS_INVALID;
 }
 
-static void record(ManaCore *core, uint32_t code, const ManaCommand *command,
-                   uint32_t status)
+static void record(ManaCore *core, const ManaCommandInfo *info, uint32_t code,
+                   const ManaCommand *command, uint32_t status)
 {
     ManaCommandLog *log = &core->commands;
     ManaCommandRecord *entry = &log->history[log->served++ % MANA_HISTORY];
@@ -70,8 +70,7 @@ static void record(ManaCore *core, uint32_t code, const ManaCommand *command,
     };
     memcpy(entry->body, command->request, sizeof(entry->body));
 
-    for (unsigned i = 0; mana_command_find(code) && i < MANA_MAX_COMMANDS;
-         i++) {
+    for (unsigned i = 0; info && i < MANA_MAX_COMMANDS; i++) {
         ManaCommandStats *stats = &log->stats[i];
 
         if (!stats->code || stats->code == code) {
@@ -145,7 +144,7 @@ size_t mana_command_serve(ManaCore *core, const void *request, size_t size,
     core->checker.command = NULL;
     trace_mana_command(info ? info->name : "unknown", code, command.version,
                        status);
-    record(core, code, &command, status);
+    record(core, info, code, &command, status);
 
     size = MAX(sizeof(*reply), MIN(le32_to_cpu(header->expected.size),
                                    MANA_HWC_MESSAGE_SIZE));

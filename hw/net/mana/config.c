@@ -64,6 +64,40 @@ const ManaSetting mana_settings[] = {
     { NULL }
 };
 
+const ManaSwitch mana_switches[] = {
+    { "rdma", AT(rdma), true, "on/off: the RoCE engine" },
+    { "large-pages", AT(large_pages), true,
+      "on/off: offer the 4M, 1G and 2G page types" },
+    { "moderation", AT(moderation), false,
+      "on/off: offer adaptive interrupt moderation" },
+    { "strict-lso", AT(strict_lso), false,
+      "on/off: disable an SQ whose first SGE of a segmented send is not the "
+      "headers alone" },
+    { "device-list-holes", AT(device_list_holes), false,
+      "on/off: leave empty slots in the device list" },
+    { "timing", AT(timing), false, "on/off: the cycle model" },
+    { NULL }
+};
+
+char **mana_config_describe(ManaConfig *config)
+{
+    GPtrArray *list = g_ptr_array_new();
+
+    g_ptr_array_add(list, g_strconcat("mode=", mana_mode_names[config->mode],
+                                      NULL));
+    g_ptr_array_add(list, g_strdup_printf("ports=%u", config->ports));
+    for (const ManaSwitch *row = mana_switches; row->name; row++) {
+        g_ptr_array_add(list, g_strconcat(
+            row->name, *mana_switch_field(config, row) ? "=on" : "=off", NULL));
+    }
+    for (const ManaSetting *row = mana_settings; row->name; row++) {
+        g_ptr_array_add(list, g_strdup_printf(
+            "%s=%u", row->name, *mana_setting_field(config, row)));
+    }
+    g_ptr_array_add(list, NULL);
+    return (char **)g_ptr_array_free(list, false);
+}
+
 bool mana_config_check(ManaConfig *config, Error **errp)
 {
     for (const ManaSetting *setting = mana_settings; setting->name; setting++) {

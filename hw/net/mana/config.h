@@ -21,6 +21,7 @@
                                        / MANA_PAGE_SIZE))
 
 #define MANA_MAX_PORTS          8
+#define MANA_NO_PORT            MANA_MAX_PORTS
 #define MANA_MAX_QUEUES         64
 #define MANA_MAX_VECTORS        (MANA_MAX_QUEUES + 1)
 #define MANA_MAX_EQS            1024
@@ -107,14 +108,31 @@ typedef struct ManaSetting {
     const char *description;
 } ManaSetting;
 
-/* It ends with an empty row. */
+/* A setting that is on or off */
+typedef struct ManaSwitch {
+    const char *name;
+    size_t offset;
+    bool initial;
+    const char *description;
+} ManaSwitch;
+
+/* Each ends with an empty row. */
 extern const ManaSetting mana_settings[];
+extern const ManaSwitch mana_switches[];
 
 static inline uint32_t *mana_setting_field(ManaConfig *config,
                                            const ManaSetting *setting)
 {
     return (uint32_t *)((uint8_t *)config + setting->offset);
 }
+
+static inline bool *mana_switch_field(ManaConfig *config, const ManaSwitch *row)
+{
+    return (bool *)((uint8_t *)config + row->offset);
+}
+
+/* "name=value" for all that a guest can tell apart; free with g_strfreev(). */
+char **mana_config_describe(ManaConfig *config);
 
 bool mana_config_check(ManaConfig *config, Error **errp);
 

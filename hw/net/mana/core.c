@@ -15,19 +15,15 @@
 
 static void deliver(ManaCore *core, ManaEvent *event)
 {
-    ManaPort *port = container_of(event, ManaPort, deliver);
-    const ManaItem *item;
+    ManaPort *port = container_of(event, ManaPort, rx.event);
+    ManaItem *item;
 
-    while ((item = mana_fifo_peek(&port->rx))) {
-        if (!mana_is_due(core, item->due)) {
-            mana_event_at(core, event, item->due);
-            return;
-        }
+    while ((item = mana_delay_peek(core, &port->rx))) {
         if (!mana_scheduler_spend(core, item->length)) {
             mana_event_soon(core, event);
             return;
         }
-        if (!mana_pipeline_has_room(core, MANA_MAX_PORTS, event)) {
+        if (!mana_pipeline_has_room(core, MANA_NO_PORT, event)) {
             return;
         }
         mana_job_begin(core, item->tag);
@@ -44,7 +40,8 @@ static void deliver(ManaCore *core, ManaEvent *event)
 void mana_core_attach_events(ManaCore *core)
 {
     for (unsigned i = 0; i < core->config.ports; i++) {
-        mana_event_attach(core, &core->ports[i].deliver, deliver);
+        mana_event_attach(core, &core->ports[i].rx.event, deliver);
+        mana_event_attach(core, &core->ports[i].give_up, mana_port_give_up);
         mana_event_attach(core, &core->timing.wires[i].frames.event,
                           mana_port_emit_delayed);
     }
@@ -85,10 +82,15 @@ void mana_core_teardown(ManaCore *core)
     }
 }
 
+/* A backend may call back while the core is sending, if only to queue work. */
 void mana_core_enter(ManaCore *core)
 {
+    if (core->depth++) {
+        return;
+    }
     mana_scheduler_enter(core);
     mana_job_begin(core, MANA_NO_FLOW);
+
     /* A user may let the guest go on after a snapshot failed to load. */
     if (core->half_loaded) {
         core->half_loaded = false;
@@ -97,25 +99,29 @@ void mana_core_enter(ManaCore *core)
     }
 }
 
+void mana_core_leave(ManaCore *core)
+{
+    if (!--core->depth) {
+        mana_scheduler_leave(core);
+    }
+}
+
 bool mana_core_init(ManaCore *core, Error **errp)
 {
     if (!mana_config_check(&core->config, errp)) {
         return false;
     }
-    core->scheduler.heap = g_ptr_array_new();
     core->tx_buffer = g_malloc(MANA_VLAN_TAG_SIZE + MANA_LSO_MAX);
     core->tlb.entries = core->config.costs.tlb_entries;
     core->tlb.tags = g_new0(uint64_t, core->tlb.entries);
-    mana_timing_init(&core->timing);
     for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
-        mana_table_init(&core->tables[kind],
-                        kind == MANA_REGION ? mana_region_free :
-                        kind == MANA_DM ? mana_dm_free :
-                        kind == MANA_ADAPTER ? mana_rdma_free_adapter : g_free);
+        core->tables[kind].free_object =
+            kind == MANA_REGION ? mana_region_free :
+            kind == MANA_DM ? mana_dm_free :
+            kind == MANA_ADAPTER ? mana_rdma_free_adapter : g_free;
     }
     for (unsigned i = 0; i < core->config.ports; i++) {
         core->ports[i].index = i;
-        mana_fifo_init(&core->ports[i].rx);
     }
     mana_core_attach_events(core);
     return true;
@@ -124,10 +130,7 @@ bool mana_core_init(ManaCore *core, Error **errp)
 void mana_core_finalize(ManaCore *core)
 {
     mana_core_wipe(core);
-    for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
-        g_tree_unref(core->tables[kind].tree);
-    }
-    g_ptr_array_unref(core->scheduler.heap);
+    g_free(core->scheduler.heap);
     g_free(core->tx_buffer);
     g_free(core->tlb.tags);
 }
@@ -137,45 +140,33 @@ void mana_core_reset(ManaCore *core)
     mana_core_enter(core);
     mana_core_teardown(core);
     memset(core->aperture, 0, sizeof(core->aperture));
-    mana_scheduler_leave(core);
+    mana_core_leave(core);
 }
 
 void mana_core_run(ManaCore *core)
 {
     mana_core_enter(core);
     mana_scheduler_run(core);
-    mana_scheduler_leave(core);
+    mana_core_leave(core);
 }
 
-/* A backend may call this while the core is sending: it only queues. */
-bool mana_core_receive(ManaCore *core, unsigned port, const uint8_t *frame,
-                       size_t length)
+bool mana_core_receive(ManaCore *core, unsigned port,
+                       const struct virtio_net_hdr *offload,
+                       const uint8_t *frame, size_t length)
 {
-    bool is_nested = core->scheduler.running;
     bool taken;
 
-    if (!is_nested) {
-        mana_core_enter(core);
-    }
-    taken = mana_port_receive(core, &core->ports[port], frame, length);
-    if (!is_nested) {
-        mana_scheduler_leave(core);
-    }
+    mana_core_enter(core);
+    taken = mana_port_receive(core, &core->ports[port], offload, frame, length);
+    mana_core_leave(core);
     return taken;
 }
 
-/* This too may come while the core is sending, and only schedules. */
 void mana_core_resume_tx(ManaCore *core, unsigned port)
 {
-    bool is_nested = core->scheduler.running;
-
-    if (!is_nested) {
-        mana_core_enter(core);
-    }
+    mana_core_enter(core);
     mana_port_resume_tx(core, &core->ports[port]);
-    if (!is_nested) {
-        mana_scheduler_leave(core);
-    }
+    mana_core_leave(core);
 }
 
 void mana_core_set_link(ManaCore *core, unsigned port, bool up)
@@ -185,7 +176,7 @@ void mana_core_set_link(ManaCore *core, unsigned port, bool up)
         core->ports[port].link_down = !up;
         mana_service_announce_link(core, &core->ports[port]);
     }
-    mana_scheduler_leave(core);
+    mana_core_leave(core);
 }
 
 void mana_core_set_faults(ManaCore *core, const ManaFaultPlan *plan)
@@ -195,5 +186,5 @@ void mana_core_set_faults(ManaCore *core, const ManaFaultPlan *plan)
     memcpy(core->plan.faults, plan->faults, sizeof(plan->faults));
     core->plan.loaded_at = core->scheduler.clock;
     mana_event_soon(core, &core->plan.raise);
-    mana_scheduler_leave(core);
+    mana_core_leave(core);
 }

@@ -51,6 +51,7 @@ struct ManaCore {
     ManaDoorbellLatches latches;
     uint8_t aperture[MANA_SMC_SIZE];
 
+    unsigned depth;         /* of calls into the core */
     bool half_loaded;       /* by a migration that has not succeeded */
 };
 
@@ -68,9 +69,13 @@ void mana_core_write(ManaCore *core, uint64_t offset, uint64_t value,
 
 void mana_core_run(ManaCore *core);
 
-/* False if the frame has to wait for mana_host_resume_rx(). */
-bool mana_core_receive(ManaCore *core, unsigned port, const uint8_t *frame,
-                       size_t length);
+/*
+ * @offload is NULL unless the port has backend_offloads. False if the frame
+ * has to wait for mana_host_resume_rx().
+ */
+bool mana_core_receive(ManaCore *core, unsigned port,
+                       const struct virtio_net_hdr *offload,
+                       const uint8_t *frame, size_t length);
 void mana_core_resume_tx(ManaCore *core, unsigned port);
 void mana_core_set_link(ManaCore *core, unsigned port, bool up);
 
@@ -79,6 +84,7 @@ void mana_core_set_faults(ManaCore *core, const ManaFaultPlan *plan);
 
 /* For the core's own entry points */
 void mana_core_enter(ManaCore *core);
+void mana_core_leave(ManaCore *core);
 void mana_core_teardown(ManaCore *core);
 
 /* For migration: as teardown, but leaving the core's events unattached */

@@ -29,7 +29,9 @@ typedef struct ManaSink {
     GString *backlog;
     uint64_t lost;
     uint64_t lost_unsaid;
+    bool is_mid_line;
     guint watch;
+    Notifier end;
 } ManaSink;
 
 typedef struct ManaNetdev {
@@ -56,6 +58,8 @@ struct ManaState {
     ManaSink timeline;
     int on_violation;
     ManaFaultPlan *initial_faults;
+    uint32_t walk_key;
+    uint64_t walk_address;
 };
 
 static inline ManaState *mana_from_core(ManaCore *core)

@@ -157,10 +157,10 @@ static void ring_full(ManaCore *core, const Form *form, uint32_t page,
     }
 }
 
-static int find_latch(const ManaDoorbellLatches *latches, uint32_t offset)
+static int find_latch(const ManaDoorbellLatches *latches, uint32_t key)
 {
     for (int i = 0; i < MANA_DOORBELL_LATCHES; i++) {
-        if (latches->keys[i] == offset + 1) {
+        if (latches->keys[i] == key) {
             return i;
         }
     }
@@ -170,8 +170,12 @@ static int find_latch(const ManaDoorbellLatches *latches, uint32_t offset)
 static void latch_low_word(ManaDoorbellLatches *latches, uint32_t offset,
                            uint32_t word)
 {
-    int slot = find_latch(latches, offset);
+    int slot = find_latch(latches, offset + 1);
 
+    /* A free one comes first, or one process could push out another's word. */
+    if (slot < 0) {
+        slot = find_latch(latches, 0);
+    }
     if (slot < 0) {
         slot = (int)(latches->next++ % MANA_DOORBELL_LATCHES);
     }
@@ -183,7 +187,7 @@ static bool ring_with_high_word(ManaCore *core, uint32_t offset, uint64_t word)
 {
     ManaDoorbellLatches *latches = &core->latches;
     const Form *form = find_form(offset);
-    int slot = find_latch(latches, offset);
+    int slot = find_latch(latches, offset + 1);
 
     if (!form || form->is_short || slot < 0) {
         return false;

@@ -132,7 +132,7 @@ void mana_eth_rx_work(ManaCore *core, ManaEvent *event)
     ManaWqObject *queue = mana_wq_from_event(event)->owner;
 
     queue->wq->wants_doorbell = false;
-    mana_event_soon(core, &queue->port->deliver);
+    mana_event_soon(core, &queue->port->rx.event);
 }
 
 static bool wait_for_buffer(ManaCore *core, ManaWqObject *queue)
@@ -151,7 +151,7 @@ static bool wait_for_buffer(ManaCore *core, ManaWqObject *queue)
         return false;
     }
     queue->wq->wants_doorbell = true;
-    mana_event_at(core, &queue->port->deliver, queue->wait_until);
+    mana_event_at(core, &queue->port->rx.event, queue->wait_until);
     return true;
 }
 
@@ -219,7 +219,7 @@ static void fill_buffer(ManaCore *core, ManaWqObject *queue, uint8_t *frame,
                             MIN(length, wqe.length)) == MANA_ACCESS_OK &&
                length <= wqe.length;
     if (is_whole) {
-        mana_port_count(port, MANA_STAT_RX_BYTES, frame, 1, length);
+        mana_port_count(port, MANA_STAT_RX_BYTES, NULL, frame, length);
     } else {
         port->received.drops++;
     }

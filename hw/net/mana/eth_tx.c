@@ -31,7 +31,6 @@ static void transmit(ManaCore *core, ManaPort *port, const ManaPacket *packet,
 {
     struct virtio_net_hdr offload = { 0 };
     size_t payload = packet->length - packet->payload;
-    uint64_t frames = 1;
 
     if (mss && payload > mss) {
         bool cwr = packet->data[packet->l4 + 13] & TH_CWR;
@@ -41,7 +40,6 @@ static void transmit(ManaCore *core, ManaPort *port, const ManaPacket *packet,
                            | (cwr ? VIRTIO_NET_HDR_GSO_ECN : 0);
         offload.gso_size = mss;
         offload.hdr_len = packet->payload;
-        frames = DIV_ROUND_UP(payload, mss);
     }
     /* A backend would take padding into the sum. */
     if (needs_checksum && port->backend_offloads &&
@@ -51,8 +49,8 @@ static void transmit(ManaCore *core, ManaPort *port, const ManaPacket *packet,
         mana_packet_set_l4_checksum(packet);
     }
     mana_job_use(core, MANA_STAGE_SEGMENT);
-    mana_port_count(port, MANA_STAT_TX_BYTES, packet->data, frames,
-                    packet->length + (frames - 1) * packet->payload);
+    mana_port_count(port, MANA_STAT_TX_BYTES, &offload, packet->data,
+                    packet->length);
     mana_port_send(core, port, &offload, packet->data, packet->length);
 }
 

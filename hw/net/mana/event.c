@@ -8,7 +8,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "qemu/host-utils.h"
 #include "core.h"
 
 /* One run moves about this much, counting each job as at least JOB_BYTES. */
@@ -28,14 +27,19 @@ const VMStateDescription vmstate_mana_event = {
     },
 };
 
+/* In two parts, as muldiv64() would take a tenth of a small frame's time */
 uint64_t mana_ns_to_cycles(const ManaCore *core, uint64_t ns)
 {
-    return muldiv64(ns, core->config.clock_mhz, 1000);
+    uint32_t mhz = core->config.clock_mhz;
+
+    return ns / 1000 * mhz + ns % 1000 * mhz / 1000;
 }
 
 uint64_t mana_cycles_to_ns(const ManaCore *core, uint64_t cycles)
 {
-    return muldiv64_round_up(cycles, 1000, core->config.clock_mhz);
+    uint32_t mhz = core->config.clock_mhz, rest = cycles % mhz;
+
+    return cycles / mhz * 1000 + DIV_ROUND_UP(rest * 1000, mhz);
 }
 
 static bool is_before(const ManaEvent *a, const ManaEvent *b)
@@ -43,49 +47,57 @@ static bool is_before(const ManaEvent *a, const ManaEvent *b)
     return a->due != b->due ? a->due < b->due : a->sequence < b->sequence;
 }
 
-static void heap_set(GPtrArray *heap, unsigned slot, ManaEvent *event)
+static void heap_set(ManaEvent **heap, unsigned slot, ManaEvent *event)
 {
-    heap->pdata[slot] = event;
+    heap[slot] = event;
     event->slot = slot;
 }
 
 /* Put @event in its place, starting from the vacant @slot. */
-static void heap_settle(GPtrArray *heap, unsigned slot, ManaEvent *event)
+static void heap_settle(ManaScheduler *scheduler, unsigned slot,
+                        ManaEvent *event)
 {
-    while (slot && is_before(event, heap->pdata[(slot - 1) / 2])) {
-        heap_set(heap, slot, heap->pdata[(slot - 1) / 2]);
+    ManaEvent **heap = scheduler->heap;
+
+    while (slot && is_before(event, heap[(slot - 1) / 2])) {
+        heap_set(heap, slot, heap[(slot - 1) / 2]);
         slot = (slot - 1) / 2;
     }
-    for (unsigned child; (child = 2 * slot + 1) < heap->len; slot = child) {
-        if (child + 1 < heap->len &&
-            is_before(heap->pdata[child + 1], heap->pdata[child])) {
+    for (unsigned child; (child = 2 * slot + 1) < scheduler->pending;
+         slot = child) {
+        if (child + 1 < scheduler->pending &&
+            is_before(heap[child + 1], heap[child])) {
             child++;
         }
-        if (!is_before(heap->pdata[child], event)) {
+        if (!is_before(heap[child], event)) {
             break;
         }
-        heap_set(heap, slot, heap->pdata[child]);
+        heap_set(heap, slot, heap[child]);
     }
     heap_set(heap, slot, event);
 }
 
-static void heap_insert(GPtrArray *heap, ManaEvent *event)
+static void heap_insert(ManaScheduler *scheduler, ManaEvent *event)
 {
-    g_ptr_array_add(heap, event);
-    heap_settle(heap, heap->len - 1, event);
+    if (scheduler->pending == scheduler->capacity) {
+        scheduler->capacity = 2 * scheduler->capacity + 16;
+        scheduler->heap = g_renew(ManaEvent *, scheduler->heap,
+                                  scheduler->capacity);
+    }
+    heap_settle(scheduler, scheduler->pending++, event);
 }
 
 void mana_event_cancel(ManaCore *core, ManaEvent *event)
 {
-    GPtrArray *heap = core->scheduler.heap;
+    ManaScheduler *scheduler = &core->scheduler;
     ManaEvent *last;
 
     if (!mana_event_pending(event)) {
         return;
     }
-    last = g_ptr_array_steal_index_fast(heap, heap->len - 1);
+    last = scheduler->heap[--scheduler->pending];
     if (last != event) {
-        heap_settle(heap, event->slot, last);
+        heap_settle(scheduler, event->slot, last);
     }
     event->sequence = 0;
 }
@@ -102,7 +114,7 @@ void mana_event_at(ManaCore *core, ManaEvent *event, uint64_t cycle)
     scheduler->sequence = MAX(scheduler->sequence + 1, 1);
     event->due = cycle;
     event->sequence = scheduler->sequence;
-    heap_insert(scheduler->heap, event);
+    heap_insert(scheduler, event);
 }
 
 void mana_event_soon(ManaCore *core, ManaEvent *event)
@@ -117,6 +129,14 @@ void mana_event_after(ManaCore *core, ManaEvent *event, uint64_t ns)
                   core->scheduler.clock + mana_ns_to_cycles(core, ns));
 }
 
+bool mana_event_gives_way(ManaCore *core, ManaEvent *event)
+{
+    if (core->scheduler.has_sent) {
+        mana_event_at(core, event, core->scheduler.now);
+    }
+    return core->scheduler.has_sent;
+}
+
 void mana_event_park(ManaCore *core, ManaEvent *event, unsigned port)
 {
     mana_event_at(core, event, PARKED + port);
@@ -129,11 +149,11 @@ static gint compare_events(gconstpointer a, gconstpointer b)
 
 void mana_event_unpark(ManaCore *core, unsigned port)
 {
-    GPtrArray *heap = core->scheduler.heap;
+    ManaScheduler *scheduler = &core->scheduler;
     g_autoptr(GPtrArray) line = g_ptr_array_new();
 
-    for (unsigned i = 0; i < heap->len; i++) {
-        ManaEvent *event = heap->pdata[i];
+    for (unsigned i = 0; i < scheduler->pending; i++) {
+        ManaEvent *event = scheduler->heap[i];
 
         if (event->due == PARKED + port) {
             g_ptr_array_add(line, event);
@@ -148,7 +168,7 @@ void mana_event_unpark(ManaCore *core, unsigned port)
 void mana_event_attach(ManaCore *core, ManaEvent *event, ManaEventFn *run)
 {
     if (mana_event_pending(event) && !event->run) {
-        heap_insert(core->scheduler.heap, event);
+        heap_insert(&core->scheduler, event);
     }
     event->run = run;
 }
@@ -169,8 +189,8 @@ void mana_scheduler_enter(ManaCore *core)
 
 void mana_scheduler_leave(ManaCore *core)
 {
-    GPtrArray *heap = core->scheduler.heap;
-    const ManaEvent *next = heap->len ? heap->pdata[0] : NULL;
+    ManaScheduler *scheduler = &core->scheduler;
+    const ManaEvent *next = scheduler->pending ? scheduler->heap[0] : NULL;
 
     if (next && next->due < PARKED) {
         uint64_t ns = mana_cycles_to_ns(core, next->due);
@@ -186,31 +206,29 @@ void mana_scheduler_run(ManaCore *core)
     ManaScheduler *scheduler = &core->scheduler;
 
     scheduler->budget = RUN_BYTES;
-    scheduler->running = true;
-    while (scheduler->heap->len && mana_scheduler_spend(core, 0)) {
-        ManaEvent *event = scheduler->heap->pdata[0];
+    while (scheduler->pending && mana_scheduler_spend(core, 0)) {
+        ManaEvent *event = scheduler->heap[0];
 
         if (event->due > scheduler->clock) {
             break;
         }
         mana_event_cancel(core, event);
         scheduler->now = event->due;
-        scheduler->turn++;
+        scheduler->has_sent = false;
         mana_job_begin(core, MANA_NO_FLOW);
         event->run(core, event);
     }
-    scheduler->running = false;
 }
 
 /* Events come back through mana_event_attach(). */
 void mana_scheduler_clear(ManaCore *core)
 {
-    GPtrArray *heap = core->scheduler.heap;
+    ManaScheduler *scheduler = &core->scheduler;
 
-    for (unsigned i = 0; i < heap->len; i++) {
-        ManaEvent *event = heap->pdata[i];
+    for (unsigned i = 0; i < scheduler->pending; i++) {
+        ManaEvent *event = scheduler->heap[i];
 
         event->sequence = 0;
     }
-    g_ptr_array_set_size(heap, 0);
+    scheduler->pending = 0;
 }

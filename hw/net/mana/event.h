@@ -22,13 +22,14 @@ struct ManaEvent {
 };
 
 typedef struct ManaScheduler {
-    GPtrArray *heap;
+    ManaEvent **heap;
+    unsigned pending;
+    unsigned capacity;
     uint64_t sequence;
     uint64_t clock;         /* when the core was entered */
     uint64_t now;           /* when the running event was due */
     int64_t budget;         /* work left before the host gets a turn */
-    uint64_t turn;          /* counts the events that have run */
-    bool running;
+    bool has_sent;          /* whether the running event has taken any room */
 } ManaScheduler;
 
 extern const VMStateDescription vmstate_mana_event;
@@ -51,6 +52,12 @@ void mana_event_soon(ManaCore *core, ManaEvent *event);
 /* Start or restart a timer. */
 void mana_event_after(ManaCore *core, ManaEvent *event, uint64_t ns);
 void mana_event_cancel(ManaCore *core, ManaEvent *event);
+
+/*
+ * For a sender that finds no room. If it took the last room itself, it runs
+ * again behind the other senders, which thus get to wait ahead of it.
+ */
+bool mana_event_gives_way(ManaCore *core, ManaEvent *event);
 
 /* Wait in the line of a port. Unparking keeps the order of arrival. */
 void mana_event_park(ManaCore *core, ManaEvent *event, unsigned port);

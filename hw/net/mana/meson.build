@@ -31,6 +31,7 @@ mana_core_files = files(
   'rules.c',
   'service.c',
   'state.c',
+  'table.c',
   'timing.c',
   'tlb.c',
   'wq.c',

@@ -29,46 +29,42 @@ static RestoreFn *const restorers[MANA_KINDS] = {
     [MANA_QP] = mana_rdma_restore_qp,
 };
 
-typedef struct Walk {
-    ManaCore *core;
-    ManaKind kind;
-    const ManaObject *rejected;
-} Walk;
-
-static gboolean restore_object(gpointer key, gpointer value, gpointer opaque)
+static bool restore_object(ManaCore *core, ManaKind kind, ManaObject *object)
 {
-    ManaObject *object = value;
-    Walk *walk = opaque;
-
-    if ((uintptr_t)key != object->id || object->function >= MANA_FUNCTIONS ||
-        FIELD_EX64(object->handle, MANA_HANDLE, ID) != object->id ||
-        mana_object_kind(object) != walk->kind ||
-        (restorers[walk->kind] && !restorers[walk->kind](walk->core, object))) {
-        walk->rejected = object;
-    }
-    return walk->rejected != NULL;
+    return object->function < MANA_FUNCTIONS &&
+           FIELD_EX64(object->handle, MANA_HANDLE, ID) == object->id &&
+           mana_object_kind(object) == kind &&
+           (!restorers[kind] || restorers[kind](core, object));
 }
 
-static gboolean find_orphan(gpointer key, gpointer value, gpointer opaque)
+static bool refuse(ManaKind kind, const ManaObject *object, Error **errp)
 {
-    const ManaWq *wq = value;
-    Walk *walk = opaque;
-
-    walk->rejected = wq->owner ? NULL : &wq->ring.object;
-    return walk->rejected != NULL;
+    error_setg(errp, "the saved %s %u is corrupt", mana_kind_names[kind],
+               object->id);
+    return false;
 }
 
-static bool walk_table(ManaCore *core, ManaKind kind, GTraverseFunc check,
-                       Error **errp)
+static bool restore_objects(ManaCore *core, Error **errp)
 {
-    Walk walk = { core, kind, NULL };
-
-    g_tree_foreach(core->tables[kind].tree, check, &walk);
-    if (walk.rejected) {
-        error_setg(errp, "the saved %s %u is corrupt", mana_kind_names[kind],
-                   walk.rejected->id);
+    for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
+        MANA_FOREACH(ManaObject, object, core, kind) {
+            if (!restore_object(core, kind, object)) {
+                return refuse(kind, object, errp);
+            }
+        }
     }
-    return !walk.rejected;
+    if (!mana_channel_restore(core)) {
+        error_setg(errp, "the saved command channel is corrupt");
+        return false;
+    }
+    for (ManaKind kind = MANA_SQ; kind <= MANA_RQ; kind++) {
+        MANA_FOREACH(const ManaWq, wq, core, kind) {
+            if (!wq->owner) {
+                return refuse(kind, &wq->ring.object, errp);
+            }
+        }
+    }
+    return true;
 }
 
 static int core_pre_load(void *opaque)
@@ -84,17 +80,7 @@ static bool core_post_load(void *opaque, int version, Error **errp)
 {
     ManaCore *core = opaque;
 
-    for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
-        if (!walk_table(core, kind, restore_object, errp)) {
-            return false;
-        }
-    }
-    if (!mana_channel_restore(core)) {
-        error_setg(errp, "the saved command channel is corrupt");
-        return false;
-    }
-    if (!walk_table(core, MANA_SQ, find_orphan, errp) ||
-        !walk_table(core, MANA_RQ, find_orphan, errp)) {
+    if (!restore_objects(core, errp)) {
         return false;
     }
     mana_core_attach_events(core);
@@ -113,47 +99,61 @@ static int core_pre_save(void *opaque)
 
     if (core->half_loaded) {
         mana_core_enter(core);
+        mana_core_leave(core);
     }
     return 0;
 }
 
-/* The settings that a guest can see, as text that an error can quote */
-static char *describe(const ManaConfig *config)
-{
-    return g_strdup_printf(
-        "mode=%s,ports=%u,queues=%u,rdma=%s,large-pages=%s,moderation=%s,"
-        "max-frame=%u,link-mbps=%u,clock-mhz=%u,timing=%s,tlb-entries=%u",
-        mana_mode_names[config->mode],
-        config->ports, config->queues, config->rdma ? "on" : "off",
-        config->large_pages ? "on" : "off", config->moderation ? "on" : "off",
-        config->max_frame, config->link_mbps, config->clock_mhz,
-        config->timing ? "on" : "off", config->costs.tlb_entries);
-}
-
+/* Settings travel as text, so that later versions can add to them. */
 static bool save_config(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field, JSONWriter *vmdesc,
                         Error **errp)
 {
-    g_autofree char *ours = describe(opaque);
+    g_auto(GStrv) ours = mana_config_describe(opaque);
 
-    qemu_put_byte(f, (int)strlen(ours));
-    qemu_put_buffer(f, (const uint8_t *)ours, strlen(ours));
+    for (char **setting = ours; *setting; setting++) {
+        qemu_put_byte(f, (int)strlen(*setting));
+        qemu_put_buffer(f, (const uint8_t *)*setting, strlen(*setting));
+    }
+    qemu_put_byte(f, 0);
+    return true;
+}
+
+static bool check_setting(const char *saved, char **ours, Error **errp)
+{
+    g_autofree char *printable = g_strescape(saved, NULL);
+    size_t name_length = strcspn(saved, "=") + 1;
+
+    while (*ours && strncmp(*ours, saved, name_length)) {
+        ours++;
+    }
+    if (!*ours) {
+        error_setg(errp, "the device was saved with '%s', which this version "
+                   "does not know", printable);
+        return false;
+    }
+    if (strcmp(*ours, saved)) {
+        error_setg(errp, "the device was saved with %s but now has %s; give "
+                   "both the same properties", printable, *ours);
+        return false;
+    }
     return true;
 }
 
 static bool load_config(QEMUFile *f, void *opaque, size_t size,
                         const VMStateField *field, Error **errp)
 {
-    g_autofree char *ours = describe(opaque);
-    char theirs[256] = "";
+    g_auto(GStrv) ours = mana_config_describe(opaque);
+    size_t length;
 
-    qemu_get_buffer(f, (uint8_t *)theirs, qemu_get_ubyte(f));
-    if (strcmp(ours, theirs)) {
-        g_autofree char *printable = g_strescape(theirs, NULL);
+    while ((length = qemu_get_ubyte(f))) {
+        char saved[UINT8_MAX + 1] = "";
 
-        error_setg(errp, "the device was saved with %s but now has %s; give "
-                   "both the same properties", printable, ours);
-        return false;
+        /* The caller reports a stream that has ended. */
+        if (qemu_get_buffer(f, (uint8_t *)saved, length) == length &&
+            !check_setting(saved, ours, errp)) {
+            return false;
+        }
     }
     return true;
 }

@@ -228,6 +228,13 @@ uint32_t mana_mr_key(const ManaMr *mr)
     return mr->object.id << KEY_TAG_BITS | tag;
 }
 
+const ManaMr *mana_mr_find(const ManaCore *core, uint32_t key)
+{
+    const ManaMr *mr = mana_object_find(core, MANA_MR, key >> KEY_TAG_BITS);
+
+    return mr && mana_mr_key(mr) == key ? mr : NULL;
+}
+
 static void report_access(ManaCore *core, ManaRule rule, const ManaSge *sge,
                           uint32_t right, const char *format, ...)
     G_GNUC_PRINTF(5, 6);
@@ -269,8 +276,8 @@ static ManaAccessResult resolve(ManaCore *core, uint64_t domain,
         return MANA_ACCESS_BAD_KEY;
     }
 
-    mr = mana_object_find(core, MANA_MR, sge->key >> KEY_TAG_BITS);
-    if (!mr || mana_mr_key(mr) != sge->key) {
+    mr = mana_mr_find(core, sge->key);
+    if (!mr) {
         report_access(core, MANA_RULE_KEY_UNKNOWN, sge, right,
                       "which no live MR has");
         return MANA_ACCESS_BAD_KEY;

@@ -79,6 +79,7 @@ uint32_t mana_mr_create(ManaCore *core, const ManaMrSpec *spec,
 void mana_mr_destroy(ManaCore *core, ManaMr *mr);
 bool mana_mr_restore(ManaCore *core, ManaObject *object);
 uint32_t mana_mr_key(const ManaMr *mr);
+const ManaMr *mana_mr_find(const ManaCore *core, uint32_t key);
 
 /* @right is one MANA_ACCESS_* bit. Failures are reported. */
 ManaAccessResult mana_key_check(ManaCore *core, uint64_t domain,

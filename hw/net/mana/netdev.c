@@ -16,14 +16,16 @@ static ManaNetdev *netdev_of(NetClientState *nc)
 static ssize_t receive(NetClientState *nc, const uint8_t *data, size_t size)
 {
     ManaNetdev *netdev = netdev_of(nc);
-    size_t skip = netdev->has_vnet_header ? sizeof(struct virtio_net_hdr) : 0;
+    struct virtio_net_hdr offload;
+    size_t skip = netdev->has_vnet_header ? sizeof(offload) : 0;
 
-    /* No offload is enabled in this direction, so the header says nothing. */
-    if (size < skip || mana_core_receive(&netdev->device->core, netdev->index,
-                                         data + skip, size - skip)) {
+    if (size < skip) {
         return (ssize_t)size;
     }
-    return 0;
+    memcpy(&offload, data, skip);
+    return mana_core_receive(&netdev->device->core, netdev->index,
+                             skip ? &offload : NULL, data + skip, size - skip) ?
+           (ssize_t)size : 0;
 }
 
 static void link_status_changed(NetClientState *nc)
@@ -140,7 +142,9 @@ static void netdev_init(ManaState *s, unsigned index)
     if (s->backend_offloads && !s->core.config.timing &&
         qemu_has_vnet_hdr(nc->peer)) {
         qemu_set_vnet_hdr_len(nc->peer, sizeof(struct virtio_net_hdr));
-        qemu_set_offload(nc->peer, &(NetOffloads) { 0 });
+        qemu_set_offload(nc->peer, &(NetOffloads) {
+            .csum = true, .tso4 = true, .tso6 = true, .ecn = true,
+        });
         netdev->has_vnet_header = port->backend_offloads = true;
     }
 }
@@ -163,6 +167,11 @@ void mana_netdevs_loaded(ManaState *s)
 void mana_netdevs_finalize(ManaState *s)
 {
     for (unsigned i = 0; i < s->core.config.ports; i++) {
+        /* The backend may serve another kind of NIC next. */
+        if (s->netdevs[i].has_vnet_header) {
+            qemu_set_offload(qemu_get_queue(s->netdevs[i].nic)->peer,
+                             &(NetOffloads) { 0 });
+        }
         qemu_del_nic(s->netdevs[i].nic);
         s->netdevs[i].nic = NULL;
     }

@@ -35,12 +35,12 @@ static unsigned entry_size(const ManaNotifier *notifier)
 
 static uint32_t capacity(const ManaNotifier *notifier)
 {
-    return notifier->ring.size / entry_size(notifier);
+    return notifier->ring.size >> ctz32(entry_size(notifier));
 }
 
 static uint64_t written(const ManaNotifier *notifier)
 {
-    return notifier->ring.head / entry_size(notifier);
+    return notifier->ring.head >> ctz32(entry_size(notifier));
 }
 
 /* Counting starts one lap in, so that a zeroed ring reads as empty. */
@@ -54,15 +54,15 @@ static void write_entry(ManaCore *core, ManaNotifier *notifier, void *payload,
                         uint32_t trailer)
 {
     ManaRing *ring = &notifier->ring;
+    uint64_t address = mana_ring_address(ring, ring->head);
     size_t length = entry_size(notifier) - sizeof(trailer);
     uint32_t owner = ((ring->head >> ctz32(ring->size)) + 1) % MANA_OWNER_LAPS;
 
     trailer = cpu_to_le32(FIELD_DP32(trailer, MANA_TRAILER, OWNER, owner));
-    if (mana_ring_dma(core, ring, MANA_WRITE, ring->head, payload, length)) {
+    if (mana_dma(core, MANA_WRITE, address, payload, length)) {
         /* A guest CPU may be polling for the owner bits. */
         smp_wmb();
-        mana_ring_dma(core, ring, MANA_WRITE, ring->head + length, &trailer,
-                      sizeof(trailer));
+        mana_dma(core, MANA_WRITE, address + length, &trailer, sizeof(trailer));
     }
     ring->head += entry_size(notifier);
 }
@@ -136,7 +136,10 @@ static void interrupt(ManaCore *core, ManaEq *eq)
     trace_mana_interrupt(mana_eq_id(eq), eq->vector);
     mana_job_use(core, MANA_STAGE_INTERRUPT);
     if (core->config.timing && line->fifo.bytes < DELAYED_INTERRUPT_BYTES) {
-        mana_delay_push(core, line, mana_job_due(core), eq->vector, "", 1);
+        uint8_t *vector = mana_delay_append(core, line, mana_job_due(core),
+                                            MANA_NO_FLOW, 1);
+
+        *vector = eq->vector;
     } else {
         mana_host_interrupt(core, eq->vector);
     }
@@ -148,8 +151,8 @@ void mana_eq_interrupt_delayed(ManaCore *core, ManaEvent *event)
     const ManaItem *item;
 
     while ((item = mana_delay_peek(core, line))) {
-        if (item->tag < mana_config_vectors(&core->config)) {
-            mana_host_interrupt(core, item->tag);
+        if (item->data[0] < mana_config_vectors(&core->config)) {
+            mana_host_interrupt(core, item->data[0]);
         }
         mana_fifo_pop(&line->fifo);
     }
@@ -325,6 +328,7 @@ void mana_cq_post(ManaCore *core, ManaCq *cq, const ManaRing *wq,
                                           is_sq)),
         .flow = cpu_to_le64(core->timing.job.flow),
     };
+    uint64_t due;
 
     memcpy(cqe.payload, payload, length);
     trace_mana_cq_post(mana_cq_id(cq), mana_object_name(&wq->object),
@@ -334,15 +338,17 @@ void mana_cq_post(ManaCore *core, ManaCq *cq, const ManaRing *wq,
         return;
     }
     mana_job_use(core, MANA_STAGE_COMPLETION);
-    mana_delay_push(core, &core->timing.completions, mana_job_due(core) +
-                    mana_ns_to_cycles(core, core->config.costs.pcie_latency_ns),
-                    cq->notifier.ring.object.handle, &cqe, sizeof(cqe));
+    due = mana_job_due(core) +
+          mana_ns_to_cycles(core, core->config.costs.pcie_latency_ns);
+    memcpy(mana_delay_append(core, &core->timing.completions, due,
+                             cq->notifier.ring.object.handle, sizeof(cqe)),
+           &cqe, sizeof(cqe));
 }
 
 void mana_cq_write_delayed(ManaCore *core, ManaEvent *event)
 {
     ManaDelayLine *line = &core->timing.completions;
-    const ManaItem *item;
+    ManaItem *item;
 
     while ((item = mana_delay_peek(core, line))) {
         ManaCq *cq = mana_object_find_handle(core, MANA_CQ, item->tag);

@@ -1,5 +1,5 @@
 /*
- * MANA: tables of objects, their handles, and the ledger
+ * MANA: objects, their handles, and the ledger
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -30,50 +30,9 @@ const char *const mana_function_names[MANA_FUNCTIONS] = {
     [MANA_FUNCTION_RDMA] = "rdma",
 };
 
-const VMStateDescription vmstate_mana_object = {
-    .name = "mana/object",
-    .version_id = 1,
-    .fields = (const VMStateField[]) {
-        VMSTATE_UINT64(handle, ManaObject),
-        VMSTATE_UINT32(id, ManaObject),
-        VMSTATE_UINT8(function, ManaObject),
-        VMSTATE_BOOL(leak_reported, ManaObject),
-        VMSTATE_END_OF_LIST()
-    },
-};
-
-const VMStateDescription vmstate_mana_table = {
-    .name = "mana/table",
-    .version_id = 1,
-    .fields = (const VMStateField[]) {
-        VMSTATE_UINT32(last_id, ManaTable),
-        VMSTATE_UINT64(created, ManaTable),
-        VMSTATE_UINT64(destroyed, ManaTable),
-        VMSTATE_END_OF_LIST()
-    },
-};
-
-static gint compare_ids(gconstpointer a, gconstpointer b, gpointer opaque)
-{
-    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
-
-void mana_table_init(ManaTable *table, GDestroyNotify free_object)
-{
-    table->tree = g_tree_new_full(compare_ids, NULL, NULL, free_object);
-}
-
-void mana_table_clear(ManaTable *table)
-{
-    table->destroyed += g_tree_nnodes(table->tree);
-    table->last_id = 0;
-    /* With a second reference, this empties the tree and keeps it. */
-    g_tree_destroy(g_tree_ref(table->tree));
-}
-
 void *mana_object_find(const ManaCore *core, ManaKind kind, uint32_t id)
 {
-    return g_tree_lookup(core->tables[kind].tree, GUINT_TO_POINTER(id));
+    return mana_table_find(&core->tables[kind], id);
 }
 
 void *mana_object_find_handle(const ManaCore *core, ManaKind kind,
@@ -85,52 +44,25 @@ void *mana_object_find_handle(const ManaCore *core, ManaKind kind,
     return object && object->handle == handle ? object : NULL;
 }
 
-typedef struct LowerBound {
-    uint32_t wanted;
-    uint32_t best;
-} LowerBound;
-
-static gint approach_bound(gconstpointer key, gconstpointer opaque)
-{
-    LowerBound *bound = (LowerBound *)opaque;
-
-    if (GPOINTER_TO_UINT(key) < bound->wanted) {
-        return 1;
-    }
-    bound->best = GPOINTER_TO_UINT(key);
-    return -1;
-}
-
-/* g_tree_lower_bound() is newer than the GLib that QEMU requires. */
-void *mana_object_from(const ManaCore *core, ManaKind kind, uint32_t id)
-{
-    LowerBound bound = { id, UINT32_MAX };
-
-    g_tree_search(core->tables[kind].tree, approach_bound, &bound);
-    return mana_object_find(core, kind, bound.best);
-}
-
 /* Going round the range makes a stale id miss for as long as possible. */
 bool mana_object_pick_id(ManaCore *core, ManaKind kind, uint32_t first,
                          uint32_t count, uint32_t *id)
 {
-    uint32_t candidate = core->tables[kind].last_id;
+    ManaTable *table = &core->tables[kind];
 
-    for (uint32_t tries = 0; tries < count; tries++) {
-        if (++candidate - first >= count) {
-            candidate = first;
-        }
-        if (!mana_object_find(core, kind, candidate)) {
-            *id = core->tables[kind].last_id = candidate;
-            mana_scheduler_spend(core, (size_t)tries * 64);
-            return true;
-        }
+    *id = mana_table_free_id(table, MAX(table->last_id + 1, first));
+    if (*id - first >= count) {
+        *id = mana_table_free_id(table, first);
     }
-    mana_scheduler_spend(core, (size_t)count * 64);
-    mana_report(core, MANA_RULE_OBJECT_LIMIT, MANA_FIELDS({ "limit", count }),
-                "one more %s was asked for, but the limit is %u",
-                mana_kind_names[kind], count);
-    return false;
+    if (*id - first >= count) {
+        mana_report(core, MANA_RULE_OBJECT_LIMIT,
+                    MANA_FIELDS({ "limit", count }),
+                    "one more %s was asked for, but the limit is %u",
+                    mana_kind_names[kind], count);
+        return false;
+    }
+    table->last_id = *id;
+    return true;
 }
 
 void *mana_object_new(ManaCore *core, ManaKind kind, uint32_t id, size_t size,
@@ -144,7 +76,7 @@ void *mana_object_new(ManaCore *core, ManaKind kind, uint32_t id, size_t size,
     object->handle = FIELD_DP64(handle, MANA_HANDLE, SERIAL, core->serial);
     object->id = id;
     object->function = function;
-    g_tree_insert(core->tables[kind].tree, GUINT_TO_POINTER(id), object);
+    mana_table_insert(&core->tables[kind], object);
     core->tables[kind].created++;
     trace_mana_object_new(mana_kind_names[kind], id, object->handle);
     return object;
@@ -152,11 +84,8 @@ void *mana_object_new(ManaCore *core, ManaKind kind, uint32_t id, size_t size,
 
 void mana_object_delete(ManaCore *core, ManaObject *object)
 {
-    ManaTable *table = &core->tables[mana_object_kind(object)];
-
     trace_mana_object_delete(mana_object_name(object), object->id);
-    table->destroyed++;
-    g_tree_remove(table->tree, GUINT_TO_POINTER(object->id));
+    mana_table_remove(&core->tables[mana_object_kind(object)], object);
 }
 
 void *mana_object_use(ManaCore *core, ManaKind kind, uint32_t id)
@@ -239,6 +168,8 @@ void mana_object_report_leaks(ManaCore *core, ManaFunction function)
     for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
         uint32_t count = 0, first = 0;
 
+        mana_scheduler_spend(core,
+                             core->tables[kind].live * sizeof(ManaObject));
         MANA_FOREACH(ManaObject, object, core, kind) {
             if (is_leak(object, function)) {
                 object->leak_reported = true;

@@ -1,5 +1,5 @@
 /*
- * MANA: tables of objects, their handles, and the ledger
+ * MANA: objects, their handles, and the ledger
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -7,9 +7,9 @@
 #ifndef HW_NET_MANA_OBJECT_H
 #define HW_NET_MANA_OBJECT_H
 
-#include "migration/vmstate.h"
 #include "hw/net/mana/gdma.h"
 #include "host.h"
+#include "table.h"
 
 /* An object refers only to kinds that come before its own. */
 typedef enum ManaKind {
@@ -32,43 +32,19 @@ typedef enum ManaKind {
  * Ids come round again, but the serial number keeps a stale handle from
  * naming a new object. Handles fit the 53 bits that any JSON reader keeps.
  */
-FIELD(MANA_HANDLE, ID, 0, 20)
+FIELD(MANA_HANDLE, ID, 0, MANA_ID_BITS)
 FIELD(MANA_HANDLE, KIND, 20, 4)
 FIELD(MANA_HANDLE, SERIAL, 24, 28)
 
-/* The first member of every object */
-typedef struct ManaObject {
-    uint64_t handle;
-    uint32_t id;
-    uint32_t users;         /* objects that refer to this one */
-    uint8_t function;
-    bool leak_reported;
-} ManaObject;
-
-typedef struct ManaTable {
-    GTree *tree;            /* by id */
-    uint32_t last_id;
-    uint64_t created;
-    uint64_t destroyed;
-} ManaTable;
-
 extern const char *const mana_kind_names[MANA_KINDS];
 extern const char *const mana_function_names[MANA_FUNCTIONS];
-extern const VMStateDescription vmstate_mana_object;
-extern const VMStateDescription vmstate_mana_table;
-
-#define VMSTATE_MANA_OBJECT(state) \
-    VMSTATE_STRUCT(object, state, 1, vmstate_mana_object, ManaObject)
-
-#define VMSTATE_MANA_OBJECTS(kind, vmsd, type) \
-    VMSTATE_GTREE_DIRECT_KEY_V(tables[kind].tree, ManaCore, 1, &(vmsd), type)
 
 /* In the order of ids. The body may destroy the current object. */
 #define MANA_FOREACH(type, name, core, kind) \
-    for (type *name, *next_ = mana_object_from(core, kind, 0); \
+    for (type *name, *next_ = mana_table_from(&(core)->tables[kind], 0); \
          (name = next_) && \
-         (next_ = mana_object_from(core, kind, \
-                                   ((ManaObject *)name)->id + 1), true);)
+         (next_ = mana_table_from(&(core)->tables[kind], \
+                                  ((ManaObject *)name)->id + 1), true);)
 
 static inline ManaKind mana_object_kind(const ManaObject *object)
 {
@@ -79,9 +55,6 @@ static inline const char *mana_object_name(const ManaObject *object)
 {
     return mana_kind_names[mana_object_kind(object)];
 }
-
-void mana_table_init(ManaTable *table, GDestroyNotify free_object);
-void mana_table_clear(ManaTable *table);
 
 /* Pick an id from @first up, among @count; report if all are taken. */
 bool mana_object_pick_id(ManaCore *core, ManaKind kind, uint32_t first,
@@ -96,7 +69,6 @@ void mana_object_delete(ManaCore *core, ManaObject *object);
 void *mana_object_find(const ManaCore *core, ManaKind kind, uint32_t id);
 void *mana_object_find_handle(const ManaCore *core, ManaKind kind,
                               uint64_t handle);
-void *mana_object_from(const ManaCore *core, ManaKind kind, uint32_t id);
 
 /* Look up and count a new user, who ends with "users--". */
 void *mana_object_use(ManaCore *core, ManaKind kind, uint32_t id);

@@ -5,8 +5,9 @@
  */
 
 #include "qemu/osdep.h"
+#include "crypto/clmul.h"
 #include "qemu/bswap.h"
-#include "net/checksum.h"
+#include "qemu/host-utils.h"
 #include "net/eth.h"
 #include "packet.h"
 
@@ -21,23 +22,23 @@
 /* Word by word: net_checksum_add() takes a byte at a time. */
 uint16_t mana_checksum(const uint8_t *data, size_t length, uint32_t seed)
 {
-    uint8_t rest[8] = { 0 };
     uint64_t sum = 0;
 
-    for (; length >= sizeof(rest); length -= 8, data += 8) {
+    for (; length >= 8; length -= 8, data += 8) {
         uint64_t word = ldq_le_p(data);
 
         sum += (word >> 32) + (uint32_t)word;
     }
-    memcpy(rest, data, length);
-    sum += (uint64_t)(uint32_t)ldl_le_p(rest) + (uint32_t)ldl_le_p(rest + 4);
+    for (; length >= 2; length -= 2, data += 2) {
+        sum += lduw_le_p(data);
+    }
+    if (length) {
+        sum += *data;
+    }
 
     /* Modulo 0xffff, a shift by 8 swaps the bytes of each word. */
     sum = (sum << 8) + seed;
-    while (sum >> 16) {
-        sum = (sum >> 16) + (uint16_t)sum;
-    }
-    return sum;
+    return sum ? (sum - 1) % 0xffff + 1 : 0;
 }
 
 static size_t ip_end(const ManaPacket *packet)
@@ -123,6 +124,27 @@ void mana_packet_defer_l4_checksum(const ManaPacket *packet,
     offload->csum_offset = checksum_offset(packet);
 }
 
+void mana_finish_checksum(uint8_t *frame, size_t length,
+                          const struct virtio_net_hdr *offload)
+{
+    size_t start = offload->csum_start, field = start + offload->csum_offset;
+
+    if (field + sizeof(uint16_t) <= length) {
+        uint16_t sum = ~mana_checksum(frame + start, length - start, 0);
+
+        /* Either zero is right for TCP, but only this one for UDP. */
+        stw_be_p(frame + field, sum ?: 0xffff);
+    }
+}
+
+void mana_packet_unsum_length(const ManaPacket *packet)
+{
+    uint8_t *field = packet->data + packet->l4 + checksum_offset(packet);
+
+    stw_be_p(field, mana_checksum(field, sizeof(uint16_t),
+                                  UINT16_MAX - (packet->end - packet->l4)));
+}
+
 /* The source address, which the destination follows */
 static uint8_t *addresses(const ManaPacket *packet, size_t *size)
 {
@@ -164,29 +186,40 @@ uint32_t mana_packet_verify(const ManaPacket *packet)
     return packet->protocol && packet->end ? flags | verify_l4(packet) : flags;
 }
 
+/* A word's share of a Toeplitz hash is a carry-less product with the key. */
+static uint32_t toeplitz(const uint8_t *key, const uint8_t *input, size_t size)
+{
+    uint64_t product = 0;
+
+    for (size_t i = 0; i < size; i += sizeof(uint32_t)) {
+        product ^= int128_getlo(clmul_64(ldq_be_p(key + i),
+                                         revbit32(ldl_be_p(input + i))));
+    }
+    return product >> 32;
+}
+
 uint32_t mana_packet_hash(const ManaPacket *packet, uint32_t types,
                           const uint8_t *key, uint32_t *hash)
 {
-    uint32_t ip = packet->ip_version == 4 ? MANA_HASH_IPV4 : MANA_HASH_IPV6;
-    uint32_t l4 = packet->protocol == IP_PROTO_TCP ? ip << 1 :
-                  packet->protocol == IP_PROTO_UDP ? ip << 2 : 0;
-    uint32_t aligned_key[MANA_RSS_KEY_SIZE / sizeof(uint32_t)];
-    net_toeplitz_key state;
-    uint8_t *pair;
+    bool is_v4 = packet->ip_version == 4;
+    uint32_t ip = is_v4 ? MANA_HASH_IPV4 : MANA_HASH_IPV6;
+    uint32_t tcp = is_v4 ? MANA_HASH_TCP_IPV4 : MANA_HASH_TCP_IPV6;
+    uint32_t udp = is_v4 ? MANA_HASH_UDP_IPV4 : MANA_HASH_UDP_IPV6;
+    uint32_t l4 = packet->protocol == IP_PROTO_TCP ? tcp :
+                  packet->protocol == IP_PROTO_UDP ? udp : 0;
+    const uint8_t *pair;
     size_t size;
 
     *hash = 0;
     if (!packet->ip_version || !(types & (ip | l4))) {
         return 0;
     }
-    memcpy(aligned_key, key, sizeof(aligned_key));
-    net_toeplitz_key_init(&state, (uint8_t *)aligned_key);
     pair = addresses(packet, &size);
-    net_toeplitz_add(hash, pair, size, &state);
+    *hash = toeplitz(key, pair, size);
     if (!(types & l4)) {
         return ip;
     }
-    net_toeplitz_add(hash, packet->data + packet->l4, PORTS_SIZE, &state);
+    *hash ^= toeplitz(key + size, packet->data + packet->l4, PORTS_SIZE);
     return l4;
 }
 

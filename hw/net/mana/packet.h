@@ -50,6 +50,13 @@ void mana_packet_set_l4_checksum(const ManaPacket *packet);
 void mana_packet_defer_l4_checksum(const ManaPacket *packet,
                                    struct virtio_net_hdr *offload);
 
+/* Do what the sender of a frame has deferred. */
+void mana_finish_checksum(uint8_t *frame, size_t length,
+                          const struct virtio_net_hdr *offload);
+
+/* Take the length out of the pseudo-header's sum in the checksum field. */
+void mana_packet_unsum_length(const ManaPacket *packet);
+
 /* Returns the MANA_RX_*_GOOD and MANA_RX_*_BAD bits. */
 uint32_t mana_packet_verify(const ManaPacket *packet);
 

@@ -8,8 +8,7 @@
 #define HW_NET_MANA_PORT_H
 
 #include "hw/net/mana/eth.h"
-#include "event.h"
-#include "fifo.h"
+#include "timing.h"
 
 /* The most that fit a request, as a power of two */
 #define MANA_RSS_TABLE_MAX 256
@@ -52,11 +51,9 @@ typedef struct ManaPort {
 
     bool tx_paused;
     bool tx_given_up;       /* frames are dropped until the backend resumes */
-    uint64_t paused_in_turn;
     ManaEvent give_up;
     bool rx_refused;
-    ManaFifo rx;
-    ManaEvent deliver;
+    ManaDelayLine rx;
     ManaVport vport;
     uint64_t stats[MANA_STATS];
     ManaWireStats received;
@@ -76,17 +73,23 @@ void mana_port_emit_delayed(ManaCore *core, ManaEvent *event);
 bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry);
 
 void mana_port_resume_tx(ManaCore *core, ManaPort *port);
+void mana_port_give_up(ManaCore *core, ManaEvent *event);
+
+/* For a sender that cannot wait */
+bool mana_port_is_congested(ManaCore *core, const ManaPort *port);
 
 /* A frame from the wire. False if it has to be offered again later. */
-bool mana_port_receive(ManaCore *core, ManaPort *port, const uint8_t *frame,
-                       size_t length);
+bool mana_port_receive(ManaCore *core, ManaPort *port,
+                       const struct virtio_net_hdr *offload,
+                       const uint8_t *frame, size_t length);
 
 /* Done with the oldest received frame */
 void mana_port_release(ManaCore *core, ManaPort *port);
 
 /* @first is MANA_STAT_RX_BYTES or MANA_STAT_TX_BYTES. */
-void mana_port_count(ManaPort *port, ManaStat first, const uint8_t *frame,
-                     uint64_t frames, uint64_t bytes);
+void mana_port_count(ManaPort *port, ManaStat first,
+                     const struct virtio_net_hdr *offload, const uint8_t *frame,
+                     size_t length);
 
 void mana_port_reset(ManaCore *core, ManaPort *port);
 

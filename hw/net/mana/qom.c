@@ -55,8 +55,39 @@ static void get_state(Object *object, Visitor *v, const char *name,
     QObject *value = QOBJECT(state);
 
     mana_state_put(state, "report-lines-lost", s->report.lost);
+    mana_state_put(state, "timeline-lines-lost", s->timeline.lost);
     visit_type_any(v, name, &value, errp);
     qobject_unref(state);
+}
+
+static void get_walk(Object *object, Visitor *v, const char *name,
+                     void *opaque, Error **errp)
+{
+    ManaState *s = MANA(object);
+    QObject *value = QOBJECT(mana_state_walk(&s->core, s->walk_key,
+                                             s->walk_address));
+
+    visit_type_any(v, name, &value, errp);
+    qobject_unref(value);
+}
+
+static void set_walk(Object *object, Visitor *v, const char *name,
+                     void *opaque, Error **errp)
+{
+    ManaState *s = MANA(object);
+    uint64_t address;
+    uint32_t key;
+
+    if (!visit_start_struct(v, name, NULL, 0, errp)) {
+        return;
+    }
+    if (visit_type_uint32(v, "key", &key, errp) &&
+        visit_type_uint64(v, "address", &address, errp) &&
+        visit_check_struct(v, errp)) {
+        s->walk_key = key;
+        s->walk_address = address;
+    }
+    visit_end_struct(v, NULL);
 }
 
 static void get_faults(Object *object, Visitor *v, const char *name,
@@ -116,20 +147,12 @@ static const PropertyInfo on_violation_info =
 
 #define NETDEV(n) \
     DEFINE_PROP_NETDEV("netdev" #n, ManaState, netdevs[n].conf.peers)
-#define SWITCH(name, field, value) \
-    DEFINE_PROP_BOOL(name, ManaState, core.config.field, value)
 
 static const Property properties[] = {
     DEFINE_NIC_PROPERTIES(ManaState, netdevs[0].conf),
     NETDEV(1), NETDEV(2), NETDEV(3), NETDEV(4), NETDEV(5), NETDEV(6), NETDEV(7),
     DEFINE_PROP_SIGNED("mode", ManaState, core.config.mode, MANA_MODE_VF,
                        mode_info, int),
-    SWITCH("rdma", rdma, true),
-    SWITCH("large-pages", large_pages, true),
-    SWITCH("moderation", moderation, false),
-    SWITCH("strict-lso", strict_lso, false),
-    SWITCH("device-list-holes", device_list_holes, false),
-    SWITCH("timing", timing, false),
     DEFINE_PROP_CHR("timeline", ManaState, timeline.chr),
     DEFINE_PROP_BOOL("backend-offloads", ManaState, backend_offloads, true),
     DEFINE_PROP_CHR("report", ManaState, report.chr),
@@ -141,59 +164,84 @@ static const char *const descriptions[][2] = {
     { "netdev", "Backend of the first port" },
     { "mac", "MAC address of the first port; the others count up from it" },
     { "mode", "vf, pf or pf2: PCI device 0x00ba, 0x00b9 or 0x00c1" },
-    { "rdma", "on/off: the RoCE engine" },
-    { "large-pages", "on/off: offer the 4M, 1G and 2G page types" },
-    { "moderation", "on/off: offer adaptive interrupt moderation" },
-    { "strict-lso", "on/off: disable an SQ whose first SGE of a segmented send "
-                    "is not the headers alone" },
-    { "device-list-holes", "on/off: leave empty slots in the device list" },
     { "backend-offloads", "on/off: leave checksums and segmentation to a "
                           "backend that has a vnet header" },
-    { "timing", "on/off: the cycle model" },
     { "timeline", "ID of a chardev for the stages of the cycle model" },
     { "report", "ID of a chardev for the report, one JSON object a line" },
     { "on-violation", "warn, log, pause or exit: what to do at an error" },
     { "faults", "List of faults to inject; writable while the VM runs" },
     { "state", "Every object and counter (read-only)" },
+    { "walk", "Set a key and an address; then get the way to the bus address" },
 };
 
+static bool may_change(Object *object, const char *name, Error **errp)
+{
+    if (DEVICE(object)->realized) {
+        qdev_prop_set_after_realize(DEVICE(object), name, errp);
+    }
+    return !DEVICE(object)->realized;
+}
+
 static void get_number(Object *object, Visitor *v, const char *name,
-                       void *setting, Error **errp)
+                       void *row, Error **errp)
 {
     visit_type_uint32(v, name,
-                      mana_setting_field(&MANA(object)->core.config, setting),
+                      mana_setting_field(&MANA(object)->core.config, row),
                       errp);
 }
 
 static void set_number(Object *object, Visitor *v, const char *name,
-                       void *setting, Error **errp)
+                       void *row, Error **errp)
 {
-    if (DEVICE(object)->realized) {
-        qdev_prop_set_after_realize(DEVICE(object), name, errp);
-        return;
+    if (may_change(object, name, errp)) {
+        get_number(object, v, name, row, errp);
     }
-    get_number(object, v, name, setting, errp);
 }
 
-static void add_number(ObjectClass *class, const ManaSetting *setting)
+static void get_switch(Object *object, Visitor *v, const char *name,
+                       void *row, Error **errp)
 {
-    object_property_set_default_uint(
-        object_class_property_add(class, setting->name, "uint32", get_number,
-                                  set_number, NULL, (void *)setting),
-        setting->initial);
-    object_class_property_set_description(class, setting->name,
-                                          setting->description);
+    visit_type_bool(v, name, mana_switch_field(&MANA(object)->core.config, row),
+                    errp);
+}
+
+static void set_switch(Object *object, Visitor *v, const char *name,
+                       void *row, Error **errp)
+{
+    if (may_change(object, name, errp)) {
+        get_switch(object, v, name, row, errp);
+    }
+}
+
+static void add_settings(ObjectClass *class)
+{
+    for (const ManaSetting *row = mana_settings; row->name; row++) {
+        object_property_set_default_uint(
+            object_class_property_add(class, row->name, "uint32", get_number,
+                                      set_number, NULL, (void *)row),
+            row->initial);
+        object_class_property_set_description(class, row->name,
+                                              row->description);
+    }
+    for (const ManaSwitch *row = mana_switches; row->name; row++) {
+        object_property_set_default_bool(
+            object_class_property_add(class, row->name, "bool", get_switch,
+                                      set_switch, NULL, (void *)row),
+            row->initial);
+        object_class_property_set_description(class, row->name,
+                                              row->description);
+    }
 }
 
 void mana_add_properties(ObjectClass *class)
 {
-    for (const ManaSetting *setting = mana_settings; setting->name; setting++) {
-        add_number(class, setting);
-    }
+    add_settings(class);
     device_class_set_props(DEVICE_CLASS(class), properties);
     object_class_property_add(class, "faults", "any", get_faults, set_faults,
                               NULL, NULL);
     object_class_property_add(class, "state", "any", get_state, NULL, NULL,
+                              NULL);
+    object_class_property_add(class, "walk", "any", get_walk, set_walk, NULL,
                               NULL);
     for (unsigned i = 0; i < ARRAY_SIZE(descriptions); i++) {
         object_class_property_set_description(class, descriptions[i][0],

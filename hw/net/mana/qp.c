@@ -291,7 +291,7 @@ bool mana_rdma_restore_qp(ManaCore *core, ManaObject *object)
     return qp->type < MANA_QP_TYPES && qp->state < MANA_QP_STATES &&
            object->id <= MANA_MAX_QPS && attributes->mtu >= 256 &&
            attributes->mtu <= MANA_ROCE_MTU_MAX && attributes->timeout < 32 &&
-           link_qp(core, qp);
+           qp->requester.cursor % MANA_WQE_UNIT == 0 && link_qp(core, qp);
 }
 
 static const VMStateDescription vmstate_mana_qp_attributes = {

@@ -150,13 +150,14 @@ void mana_qp_fail(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
 ManaRdmaError mana_qp_local_error(ManaAccessResult result,
                                   ManaDirection direction);
 
-/* rdma_wire.c. A payload is built in the buffer that this returns. */
-uint8_t *mana_wire_payload(ManaCore *core);
+/* rdma_wire.c. Given its flags and length, find room for the payload. */
+void mana_wire_prepare(ManaQp *qp, const ManaPath *path,
+                       ManaRocePacket *packet);
 
 /* If not, @retry will run when it is worth asking again. */
 bool mana_wire_is_ready(ManaCore *core, ManaQp *qp, ManaEvent *retry);
 void mana_wire_send(ManaCore *core, ManaQp *qp, const ManaPath *path,
-                    ManaRocePacket *packet);
+                    const ManaRocePacket *packet);
 
 /* rdma_req.c */
 void mana_requester_start(ManaQp *qp, uint32_t psn);

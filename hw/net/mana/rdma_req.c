@@ -180,6 +180,7 @@ static ManaRdmaError send_packet(ManaCore *core, ManaQp *qp,
 
     if (request->flags & MANA_ROCE_READ) {
         packet.flags = MANA_ROCE_READ | MANA_ROCE_ONLY;
+        mana_wire_prepare(qp, &qp->attributes.path, &packet);
         psns = request->packets - index;
         requester->reads++;
     } else {
@@ -191,8 +192,9 @@ static ManaRdmaError send_packet(ManaCore *core, ManaQp *qp,
         packet.length = MIN(packet.total_length, qp->attributes.mtu);
         packet.solicited = is_last &&
                            FIELD_EX32(request->control, MANA_SEND, SOLICITED);
+        mana_wire_prepare(qp, &qp->attributes.path, &packet);
         result = mana_wqe_dma(core, qp->sq, &request->wqe, MANA_READ, offset,
-                              mana_wire_payload(core), packet.length);
+                              packet.payload, packet.length);
         if (result != MANA_ACCESS_OK) {
             core->rdma_stats[MANA_RDMA_SEND_PROTECTION_ERRORS]++;
             return mana_qp_local_error(result, MANA_READ);

@@ -356,11 +356,13 @@ static void send_read_response(ManaCore *core, ManaQp *qp)
     };
     ManaAccessResult result = MANA_ACCESS_NO_RIGHTS;
 
+    mana_wire_prepare(qp, &qp->attributes.path, &packet);
+
     /* Checked again: the MR may be gone, or a repeated READ name another. */
     part.length = packet.length;
     if (!part.length || (qp->attributes.access & MANA_QP_ACCESS_REMOTE_READ)) {
         result = mana_key_dma(core, qp->rq->domain, &part,
-                              MANA_ACCESS_REMOTE_READ, mana_wire_payload(core));
+                              MANA_ACCESS_REMOTE_READ, packet.payload);
     }
     if (result != MANA_ACCESS_OK) {
         responder->read_count = 0;
@@ -391,6 +393,7 @@ static void send_acknowledgement(ManaCore *core, ManaQp *qp)
     };
 
     responder->syndrome = 0;
+    mana_wire_prepare(qp, &qp->attributes.path, &packet);
     mana_wire_send(core, qp, &qp->attributes.path, &packet);
     if (responder->fatal_error) {
         mana_qp_fail(core, qp, MANA_ERROR_NONE, responder->fatal_error);

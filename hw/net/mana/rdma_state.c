@@ -67,15 +67,15 @@ static void put_qp(QDict *row, const ManaQp *qp)
 void mana_rdma_describe(const ManaCore *core, QDict *state)
 {
     QDict *counters = mana_state_dict(state, "rdma-counters");
-    QList *qps = mana_state_list(state, "qps");
+    ManaRows rows = mana_state_rows(state, "qps", core->tables[MANA_QP].live);
 
     for (ManaRdmaStat stat = 0; stat < MANA_RDMA_STATS; stat++) {
         if (stat_names[stat]) {
             mana_state_put(counters, stat_names[stat], core->rdma_stats[stat]);
         }
     }
-    MANA_FOREACH(const ManaQp, qp, core, MANA_QP) {
-        put_qp(mana_state_element(qps), qp);
+    MANA_FOREACH_ROW(const ManaQp, qp, core, MANA_QP, rows) {
+        put_qp(mana_state_row(&rows), qp);
     }
 }
 

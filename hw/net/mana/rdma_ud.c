@@ -79,15 +79,18 @@ static uint32_t send_datagram(ManaCore *core, ManaQp *qp, const ManaWqe *wqe)
         return STATUS_LENGTH;
     }
     if (mana_wqe_dma(core, qp->sq, wqe, MANA_READ, 0, &vector,
-                     sizeof(vector)) != MANA_ACCESS_OK ||
-        mana_wqe_dma(core, qp->sq, wqe, MANA_READ, sizeof(vector),
-                     mana_wire_payload(core), packet.length) !=
-        MANA_ACCESS_OK) {
+                     sizeof(vector)) != MANA_ACCESS_OK) {
         return STATUS_PROTECTION;
     }
     path = vector_path(core, &vector);
+    mana_wire_prepare(qp, &path, &packet);
+    if (mana_wqe_dma(core, qp->sq, wqe, MANA_READ, sizeof(vector),
+                     packet.payload, packet.length) != MANA_ACCESS_OK) {
+        return STATUS_PROTECTION;
+    }
+
     /* A busy wire loses the datagram, as the queue cannot wait for it. */
-    if (!core->ports[0].tx_paused ||
+    if (!mana_port_is_congested(core, &core->ports[0]) ||
         mana_adapter_has_ip(qp->adapter, &path.destination)) {
         mana_wire_send(core, qp, &path, &packet);
     }
@@ -108,6 +111,9 @@ void mana_datagram_send(ManaCore *core, ManaQp *qp)
 
         if (!mana_scheduler_spend(core, 0)) {
             mana_event_soon(core, &sq->work);
+            return;
+        }
+        if (!mana_delay_has_room(core, &core->timing.completions, &sq->work)) {
             return;
         }
         mana_job_begin(core, sq->flow);

@@ -16,7 +16,7 @@
 /* How long a reordered frame waits for another to overtake it */
 #define REORDER_NS      100000
 /* In place of a port's index */
-#define LOOPBACK        MANA_MAX_PORTS
+#define LOOPBACK        MANA_NO_PORT
 
 static bool is_ours(const ManaAdapter *adapter, const ManaPath *path)
 {
@@ -39,9 +39,16 @@ static unsigned route(const ManaCore *core, const ManaAdapter *adapter,
     return 0;
 }
 
-uint8_t *mana_wire_payload(ManaCore *core)
+/* A frame for loopback is built where it will wait, which saves a copy. */
+void mana_wire_prepare(ManaQp *qp, const ManaPath *path, ManaRocePacket *packet)
 {
-    return core->tx_buffer + MANA_ROCE_HEADROOM;
+    size_t headers, length;
+
+    packet->service = mana_qp_service(qp);
+    headers = mana_roce_headers(path, packet);
+    length = headers + packet->length + mana_roce_trailer(packet);
+    packet->payload = mana_fifo_prepare(&qp->adapter->loopback.fifo,
+                                        length)->data + headers;
 }
 
 bool mana_wire_is_ready(ManaCore *core, ManaQp *qp, ManaEvent *retry)
@@ -61,7 +68,7 @@ bool mana_wire_is_ready(ManaCore *core, ManaQp *qp, ManaEvent *retry)
                                        core->scheduler.clock));
         return false;
     }
-    return mana_pipeline_has_room(core, MANA_MAX_PORTS, retry);
+    return mana_pipeline_has_room(core, MANA_NO_PORT, retry);
 }
 
 /* Datagrams never wait, so they are what is lost when there is no room. */
@@ -71,25 +78,30 @@ static void emit(ManaCore *core, ManaAdapter *adapter, uint64_t port,
     if (port < core->config.ports) {
         mana_port_send(core, &core->ports[port], NULL, frame, length);
     } else if (adapter->loopback.fifo.bytes < 4 * LOOPBACK_BYTES) {
-        mana_delay_push(core, &adapter->loopback, mana_job_due(core),
-                        core->timing.job.flow, frame, length);
+        uint8_t *place = mana_delay_append(core, &adapter->loopback,
+                                           mana_job_due(core),
+                                           core->timing.job.flow, length);
+
+        if (place != frame) {
+            memcpy(place, frame, length);
+        }
     }
 }
 
 void mana_wire_release_held(ManaCore *core, ManaEvent *event)
 {
-    ManaAdapter *adapter = container_of(event, ManaAdapter, release);
-    const ManaItem *item = mana_fifo_peek(&adapter->held);
+    ManaAdapter *adapter = container_of(event, ManaAdapter, held.event);
+    const ManaItem *item = mana_fifo_peek(&adapter->held.fifo);
 
     if (item) {
         mana_event_cancel(core, event);
         emit(core, adapter, item->tag, item->data, item->length);
-        mana_fifo_pop(&adapter->held);
+        mana_fifo_pop(&adapter->held.fifo);
     }
 }
 
 void mana_wire_send(ManaCore *core, ManaQp *qp, const ManaPath *path,
-                    ManaRocePacket *packet)
+                    const ManaRocePacket *packet)
 {
     const ManaFault *fault =
         mana_fault_hit(core, MANA_POINT_ROCE_FRAME, mana_qpn(qp));
@@ -98,8 +110,6 @@ void mana_wire_send(ManaCore *core, ManaQp *qp, const ManaPath *path,
     uint8_t *frame;
     size_t length;
 
-    packet->service = mana_qp_service(qp);
-    packet->payload = mana_wire_payload(core);
     trace_mana_roce_send(packet->qpn, packet->flags, packet->psn,
                          packet->length);
     frame = mana_roce_build(path, packet, &length);
@@ -115,16 +125,19 @@ void mana_wire_send(ManaCore *core, ManaQp *qp, const ManaPath *path,
         return;
     }
     if (mana_fault_does(fault, MANA_ACTION_REORDER) &&
-        !mana_fifo_peek(&adapter->held)) {
-        mana_fifo_push(&adapter->held, frame, length)->tag = port;
-        mana_event_after(core, &adapter->release, REORDER_NS);
+        !mana_fifo_peek(&adapter->held.fifo)) {
+        uint64_t due = core->scheduler.clock +
+                       mana_ns_to_cycles(core, REORDER_NS);
+
+        memcpy(mana_delay_append(core, &adapter->held, due, port, length),
+               frame, length);
         return;
     }
     emit(core, adapter, port, frame, length);
     if (mana_fault_does(fault, MANA_ACTION_DUPLICATE)) {
         emit(core, adapter, port, frame, length);
     }
-    mana_wire_release_held(core, &adapter->release);
+    mana_wire_release_held(core, &adapter->held.event);
 }
 
 static bool accepts(const ManaQp *qp, const ManaPath *path,
@@ -188,7 +201,7 @@ bool mana_rdma_receive(ManaCore *core, ManaPort *port, uint8_t *frame,
 void mana_wire_deliver_loopback(ManaCore *core, ManaEvent *event)
 {
     ManaAdapter *adapter = container_of(event, ManaAdapter, loopback.event);
-    const ManaItem *item;
+    ManaItem *item;
     ManaPath path;
 
     while ((item = mana_delay_peek(core, &adapter->loopback))) {

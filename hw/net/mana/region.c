@@ -269,14 +269,6 @@ ManaRegion *mana_region_take(ManaCore *core, uint32_t id)
            mana_region_is_complete(region) ? region : NULL;
 }
 
-uint64_t mana_region_translate(const ManaRegion *region, uint64_t position)
-{
-    unsigned shift = MANA_PAGE_SHIFT + region->shape.page_type;
-    uint64_t byte = region->shape.offset + position;
-
-    return region->pages[byte >> shift] + (byte & MAKE_64BIT_MASK(0, shift));
-}
-
 bool mana_region_dma(ManaCore *core, const ManaRegion *region,
                      ManaDirection direction, uint64_t position, void *data,
                      size_t length)

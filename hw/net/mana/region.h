@@ -68,7 +68,14 @@ ManaRegion *mana_region_get_unused(ManaCore *core, uint64_t handle);
 ManaRegion *mana_region_take(ManaCore *core, uint32_t id);
 
 /* The bus address of byte @position */
-uint64_t mana_region_translate(const ManaRegion *region, uint64_t position);
+static inline uint64_t mana_region_translate(const ManaRegion *region,
+                                             uint64_t position)
+{
+    unsigned shift = MANA_PAGE_SHIFT + region->shape.page_type;
+    uint64_t byte = region->shape.offset + position;
+
+    return region->pages[byte >> shift] + (byte & MAKE_64BIT_MASK(0, shift));
+}
 
 /* The range must lie inside the region. */
 bool mana_region_dma(ManaCore *core, const ManaRegion *region,

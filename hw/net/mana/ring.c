@@ -78,7 +78,8 @@ bool mana_ring_check_distinct(ManaCore *core, const ManaRingSpec *specs,
 bool mana_ring_link(ManaCore *core, ManaRing *ring)
 {
     ring->region = mana_region_take(core, ring->region_id);
-    return ring->region && is_ring_size(ring->size) &&
+    return ring->region && !ring->region->shape.offset &&
+           is_ring_size(ring->size) &&
            ring->size <= ring->region->shape.length &&
            mana_page_use(core, ring->page);
 }
@@ -101,17 +102,15 @@ void mana_ring_delete(ManaCore *core, ManaRing *ring)
     mana_object_delete(core, &ring->object);
 }
 
-bool mana_ring_dma(ManaCore *core, const ManaRing *ring,
-                   ManaDirection direction, uint64_t position, void *data,
-                   size_t length)
+bool mana_ring_read(ManaCore *core, const ManaRing *ring, uint64_t position,
+                    void *data, size_t length)
 {
     uint32_t start = position & (ring->size - 1);
     size_t first = MIN(length, ring->size - start);
 
-    return mana_region_dma(core, ring->region, direction, start, data, first) &&
-           (first == length ||
-            mana_region_dma(core, ring->region, direction, 0,
-                            (uint8_t *)data + first, length - first));
+    return mana_region_dma(core, ring->region, MANA_READ, start, data, first) &&
+           mana_region_dma(core, ring->region, MANA_READ, 0,
+                           (uint8_t *)data + first, length - first);
 }
 
 const VMStateDescription vmstate_mana_ring = {

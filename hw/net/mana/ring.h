@@ -51,9 +51,15 @@ void *mana_ring_new(ManaCore *core, ManaKind kind, uint32_t id, size_t size,
 bool mana_ring_link(ManaCore *core, ManaRing *ring);
 void mana_ring_delete(ManaCore *core, ManaRing *ring);
 
+/* No entry, and no unit of a WQE, crosses a page. */
+static inline uint64_t mana_ring_address(const ManaRing *ring,
+                                         uint64_t position)
+{
+    return mana_region_translate(ring->region, position & (ring->size - 1));
+}
+
 /* @position runs free, and the range may wrap. */
-bool mana_ring_dma(ManaCore *core, const ManaRing *ring,
-                   ManaDirection direction, uint64_t position, void *data,
-                   size_t length);
+bool mana_ring_read(ManaCore *core, const ManaRing *ring, uint64_t position,
+                    void *data, size_t length);
 
 #endif

@@ -142,6 +142,17 @@ static void put_ip(uint8_t *ip, const ManaPath *path, size_t udp_length)
     stw_be_p(ip + 10, ~mana_checksum(ip, IP4_SIZE, 0));
 }
 
+size_t mana_roce_headers(const ManaPath *path, const ManaRocePacket *packet)
+{
+    return ETH_HLEN + (path->is_ipv6 ? IP6_SIZE : IP4_SIZE) + UDP_SIZE +
+           transport_size(packet);
+}
+
+size_t mana_roce_trailer(const ManaRocePacket *packet)
+{
+    return -packet->length % 4 + ICRC_SIZE;
+}
+
 uint8_t *mana_roce_build(const ManaPath *path, const ManaRocePacket *packet,
                          size_t *length)
 {

@@ -12,9 +12,6 @@
 #include "qemu/bitops.h"
 
 #define MANA_ROCE_MTU_MAX   4096
-/* Space that a payload needs before it and after it */
-#define MANA_ROCE_HEADROOM  128
-#define MANA_ROCE_TAILROOM  8
 /* What precedes a datagram in its receive buffer */
 #define MANA_ROCE_GRH_SIZE  40
 
@@ -109,6 +106,10 @@ ManaIp mana_ip_from_v4(const uint8_t *address);
 
 /* The wait that an RNR NAK asks for */
 uint64_t mana_roce_rnr_ns(uint8_t syndrome);
+
+/* The space that a payload needs before it and after it */
+size_t mana_roce_headers(const ManaPath *path, const ManaRocePacket *packet);
+size_t mana_roce_trailer(const ManaRocePacket *packet);
 
 /* Wrap the payload where it lies. Returns the frame, with no ICRC yet. */
 uint8_t *mana_roce_build(const ManaPath *path, const ManaRocePacket *packet,

@@ -5,6 +5,8 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/error-report.h"
+#include "system/system.h"
 #include "device.h"
 
 #define BACKLOG_MAX (4 * MiB)
@@ -20,6 +22,16 @@ static gboolean on_writable(void *unused, GIOCondition condition, void *opaque)
         drain(sink);
     }
     return G_SOURCE_REMOVE;
+}
+
+static void lose_line(ManaSink *sink)
+{
+    if (!sink->lost++) {
+        warn_report("mana: chardev '%s' does not keep up, so lines are being "
+                    "lost; read it faster, or use a file",
+                    qemu_chr_fe_get_driver(&sink->chr)->label);
+    }
+    sink->lost_unsaid++;
 }
 
 static void say_lost(ManaSink *sink)
@@ -44,7 +56,10 @@ static void drain(ManaSink *sink)
     while (backlog->len && written > 0) {
         written = qemu_chr_fe_write(&sink->chr, (uint8_t *)backlog->str,
                                     (int)backlog->len);
-        g_string_erase(backlog, 0, MAX(written, 0));
+        if (written > 0) {
+            sink->is_mid_line = backlog->str[written - 1] != '\n';
+            g_string_erase(backlog, 0, written);
+        }
         say_lost(sink);
     }
     if (backlog->len && (written == 0 || errno == EAGAIN)) {
@@ -57,9 +72,32 @@ static void on_event(void *opaque, QEMUChrEvent event)
 {
     ManaSink *sink = opaque;
 
-    if (event == CHR_EVENT_OPENED) {
-        g_clear_handle_id(&sink->watch, g_source_remove);
-        drain(sink);
+    if (event != CHR_EVENT_OPENED) {
+        return;
+    }
+    /* A new reader has no use for the rest of its predecessor's line. */
+    if (sink->is_mid_line) {
+        g_string_erase(sink->backlog, 0,
+                       (gssize)strcspn(sink->backlog->str, "\n") + 1);
+        sink->is_mid_line = false;
+        lose_line(sink);
+    }
+    g_clear_handle_id(&sink->watch, g_source_remove);
+    drain(sink);
+}
+
+/* Waiting for the chardev could take for ever, so this only says so. */
+static void on_end(Notifier *notifier, void *unused)
+{
+    const ManaSink *sink = container_of(notifier, ManaSink, end);
+    uint64_t count = sink->lost_unsaid;
+
+    for (size_t i = 0; i < sink->backlog->len; i++) {
+        count += sink->backlog->str[i] == '\n';
+    }
+    if (count) {
+        warn_report("mana: its chardev never took the last %" PRIu64 " lines",
+                    count);
     }
 }
 
@@ -70,12 +108,13 @@ void mana_sink_write(ManaSink *sink, const char *line)
     }
     if (!sink->backlog) {
         sink->backlog = g_string_new(NULL);
+        sink->end.notify = on_end;
+        qemu_add_exit_notifier(&sink->end);
         qemu_chr_fe_set_handlers(&sink->chr, NULL, NULL, on_event, NULL, sink,
                                  NULL, true);
     }
     if (sink->backlog->len >= BACKLOG_MAX) {
-        sink->lost++;
-        sink->lost_unsaid++;
+        lose_line(sink);
         return;
     }
     say_lost(sink);
@@ -88,6 +127,8 @@ void mana_sink_finalize(ManaSink *sink)
 {
     g_clear_handle_id(&sink->watch, g_source_remove);
     if (sink->backlog) {
+        qemu_remove_exit_notifier(&sink->end);
+        on_end(&sink->end, NULL);
         qemu_chr_fe_set_handlers(&sink->chr, NULL, NULL, NULL, NULL, NULL, NULL,
                                  false);
         g_string_free(g_steal_pointer(&sink->backlog), true);

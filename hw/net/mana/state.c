@@ -10,8 +10,19 @@
 #include "rnic.h"
 #include "state.h"
 
-/* A region can list millions. */
-#define PAGES_SHOWN 1024
+/* A guest can make millions of each, and a row takes several KiB. */
+#define ROWS_SHOWN          4096
+#define PAGES_SHOWN         1024
+#define PAGES_SHOWN_IN_ALL  (128 * 1024)
+
+ManaRows mana_state_rows(QDict *state, const char *key, uint64_t total)
+{
+    if (total > ROWS_SHOWN) {
+        mana_state_put(qdict_get_qdict(state, "omitted"), key,
+                       total - ROWS_SHOWN);
+    }
+    return (ManaRows) { mana_state_list(state, key), ROWS_SHOWN };
+}
 
 static void put_ledger(const ManaCore *core, QDict *ledger)
 {
@@ -19,7 +30,7 @@ static void put_ledger(const ManaCore *core, QDict *ledger)
         const ManaTable *table = &core->tables[kind];
         QDict *row = mana_state_dict(ledger, mana_kind_names[kind]);
 
-        mana_state_put(row, "live", g_tree_nnodes(table->tree));
+        mana_state_put(row, "live", table->live);
         mana_state_put(row, "created", table->created);
         mana_state_put(row, "destroyed", table->destroyed);
     }
@@ -45,26 +56,36 @@ static void put_page_types(const ManaCore *core, QList *list)
     }
 }
 
-static void put_regions(const ManaCore *core, QList *list)
+static void put_region(QDict *row, const ManaRegion *region)
 {
-    MANA_FOREACH(const ManaRegion, region, core, MANA_REGION) {
-        QDict *row = mana_state_element(list);
+    mana_state_put(row, "id", region->object.id);
+    mana_state_put(row, "page-type", region->shape.page_type);
+    mana_state_put(row, "page-count", region->shape.page_count);
+    mana_state_put(row, "listed", region->listed);
+    mana_state_put(row, "offset", region->shape.offset);
+    mana_state_put(row, "length", region->shape.length);
+    qdict_put_bool(row, "in-use", region->object.users);
+}
+
+static void put_regions(const ManaCore *core, QDict *state)
+{
+    ManaRows rows = mana_state_rows(state, "regions",
+                                    core->tables[MANA_REGION].live);
+    uint32_t pages_left = PAGES_SHOWN_IN_ALL;
+
+    MANA_FOREACH_ROW(const ManaRegion, region, core, MANA_REGION, rows) {
+        uint32_t shown = MIN(region->listed, PAGES_SHOWN);
+        QDict *row = mana_state_row(&rows);
         QList *pages = mana_state_list(row, "pages");
 
-        mana_state_put(row, "id", region->object.id);
-        mana_state_put(row, "page-type", region->shape.page_type);
-        mana_state_put(row, "page-count", region->shape.page_count);
-        mana_state_put(row, "listed", region->listed);
-        mana_state_put(row, "offset", region->shape.offset);
-        mana_state_put(row, "length", region->shape.length);
-        qdict_put_bool(row, "in-use", region->object.users);
-        for (uint32_t i = 0; i < MIN(region->listed, PAGES_SHOWN); i++) {
+        put_region(row, region);
+        for (uint32_t i = 0; i < shown && pages_left; i++, pages_left--) {
             qlist_append(pages, qnum_from_uint(region->pages[i]));
         }
     }
 }
 
-static void put_mrs(const ManaCore *core, QList *list)
+static void put_mr(QDict *row, const ManaMr *mr)
 {
     static const char *const types[] = {
         [MANA_MR_BUS] = "bus",
@@ -75,25 +96,58 @@ static void put_mrs(const ManaCore *core, QList *list)
         [MANA_MR_WINDOW_2] = "window-2",
     };
 
-    MANA_FOREACH(const ManaMr, mr, core, MANA_MR) {
-        QDict *row = mana_state_element(list);
-
-        mana_state_put(row, "id", mr->object.id);
-        mana_state_put(row, "key", mana_mr_key(mr));
-        qdict_put_str(row, "type", types[mr->spec.type]);
-        mana_state_put(row, "pd", mr->spec.pd_id);
-        mana_state_put(row, "rights", mr->spec.rights);
-        mana_state_put(row, "address", mr->spec.address);
-        mana_state_put(row, "length", mr->spec.length);
-        if (mr->region) {
-            mana_state_put(row, "region", mr->region->object.id);
-        }
+    mana_state_put(row, "id", mr->object.id);
+    mana_state_put(row, "key", mana_mr_key(mr));
+    qdict_put_str(row, "type", types[mr->spec.type]);
+    mana_state_put(row, "pd", mr->spec.pd_id);
+    mana_state_put(row, "rights", mr->spec.rights);
+    mana_state_put(row, "address", mr->spec.address);
+    mana_state_put(row, "length", mr->spec.length);
+    if (mr->region) {
+        mana_state_put(row, "region", mr->region->object.id);
     }
 }
 
-static QDict *put_ring(QList *list, const ManaRing *ring)
+static void put_mrs(const ManaCore *core, QDict *state)
 {
-    QDict *row = mana_state_element(list);
+    ManaRows rows = mana_state_rows(state, "mrs", core->tables[MANA_MR].live);
+
+    MANA_FOREACH_ROW(const ManaMr, mr, core, MANA_MR, rows) {
+        put_mr(mana_state_row(&rows), mr);
+    }
+}
+
+QDict *mana_state_walk(const ManaCore *core, uint32_t key, uint64_t address)
+{
+    const ManaMr *mr = core->half_loaded ? NULL : mana_mr_find(core, key);
+    uint64_t position = mr ? address - mr->spec.address : 0;
+    QDict *walk = qdict_new();
+
+    mana_state_put(walk, "key", key);
+    mana_state_put(walk, "address", address);
+    if (mr) {
+        put_mr(mana_state_dict(walk, "mr"), mr);
+    }
+    if (mr && mr->region) {
+        put_region(mana_state_dict(walk, "region"), mr->region);
+    }
+    if (mr && mr->region && address >= mr->spec.address &&
+        position < mr->spec.length) {
+        const ManaRegionShape *shape = &mr->region->shape;
+        uint64_t index = (shape->offset + position) /
+                         mana_page_size(shape->page_type);
+
+        mana_state_put(walk, "page-index", index);
+        mana_state_put(walk, "page", mr->region->pages[index]);
+        mana_state_put(walk, "bus-address",
+                       mana_region_translate(mr->region, position));
+    }
+    return walk;
+}
+
+static QDict *put_ring(ManaRows *rows, const ManaRing *ring)
+{
+    QDict *row = mana_state_row(rows);
 
     qdict_put_str(row, "kind", mana_object_name(&ring->object));
     mana_state_put(row, "id", ring->object.id);
@@ -107,9 +161,9 @@ static QDict *put_ring(QList *list, const ManaRing *ring)
     return row;
 }
 
-static QDict *put_notifier(QList *list, const ManaNotifier *notifier)
+static QDict *put_notifier(ManaRows *rows, const ManaNotifier *notifier)
 {
-    QDict *row = put_ring(list, &notifier->ring);
+    QDict *row = put_ring(rows, &notifier->ring);
 
     qdict_put_bool(row, "armed", notifier->armed);
     mana_state_put(row, "arms", notifier->arms);
@@ -117,21 +171,29 @@ static QDict *put_notifier(QList *list, const ManaNotifier *notifier)
     return row;
 }
 
-static void put_queues(const ManaCore *core, QList *list)
+static void put_queues(const ManaCore *core, QDict *state)
 {
-    MANA_FOREACH(const ManaEq, eq, core, MANA_EQ) {
-        mana_state_put(put_notifier(list, &eq->notifier), "vector", eq->vector);
+    const ManaTable *tables = core->tables;
+    ManaRows rows = mana_state_rows(state, "queues",
+                                    tables[MANA_EQ].live +
+                                    tables[MANA_CQ].live +
+                                    tables[MANA_SQ].live +
+                                    tables[MANA_RQ].live);
+
+    MANA_FOREACH_ROW(const ManaEq, eq, core, MANA_EQ, rows) {
+        mana_state_put(put_notifier(&rows, &eq->notifier), "vector",
+                       eq->vector);
     }
-    MANA_FOREACH(const ManaCq, cq, core, MANA_CQ) {
-        QDict *row = put_notifier(list, &cq->notifier);
+    MANA_FOREACH_ROW(const ManaCq, cq, core, MANA_CQ, rows) {
+        QDict *row = put_notifier(&rows, &cq->notifier);
 
         mana_state_put(row, "eq", cq->eq_id);
         mana_state_put(row, "moderation-usec", cq->moderation_usec);
         mana_state_put(row, "moderation-count", cq->moderation_count);
     }
     for (ManaKind kind = MANA_SQ; kind <= MANA_RQ; kind++) {
-        MANA_FOREACH(const ManaWq, wq, core, kind) {
-            QDict *row = put_ring(list, &wq->ring);
+        MANA_FOREACH_ROW(const ManaWq, wq, core, kind, rows) {
+            QDict *row = put_ring(&rows, &wq->ring);
 
             mana_state_put(row, "pending", wq->tail - mana_wq_head(wq));
             qdict_put_bool(row, "disabled", wq->disabled);
@@ -317,9 +379,10 @@ QDict *mana_state(const ManaCore *core)
     mana_state_put(state, "driver-flags", core->channel.driver_flags);
     put_ledger(core, mana_state_dict(state, "ledger"));
     put_page_types(core, mana_state_list(state, "regions-by-page-type"));
-    put_regions(core, mana_state_list(state, "regions"));
-    put_mrs(core, mana_state_list(state, "mrs"));
-    put_queues(core, mana_state_list(state, "queues"));
+    mana_state_dict(state, "omitted");
+    put_regions(core, state);
+    put_mrs(core, state);
+    put_queues(core, state);
     ports = mana_state_list(state, "ports");
     for (unsigned i = 0; i < core->config.ports; i++) {
         put_port(mana_state_element(ports), &core->ports[i]);

@@ -15,6 +15,24 @@
 /* Changes nothing. */
 QDict *mana_state(const ManaCore *core);
 
+/* The way from a key and an address to a bus address, as far as it leads */
+QDict *mana_state_walk(const ManaCore *core, uint32_t key, uint64_t address);
+
+/* A list with a row for each object, up to a limit */
+typedef struct ManaRows {
+    QList *list;
+    unsigned room;
+} ManaRows;
+
+/* The state says under "omitted" how many of @total will not fit. */
+ManaRows mana_state_rows(QDict *state, const char *key, uint64_t total);
+
+#define MANA_FOREACH_ROW(type, name, core, kind, rows) \
+    for (type *name = mana_table_from(&(core)->tables[kind], 0); \
+         name && (rows).room; \
+         name = mana_table_from(&(core)->tables[kind], \
+                                ((ManaObject *)name)->id + 1))
+
 static inline void mana_state_put(QDict *dict, const char *key, uint64_t value)
 {
     qdict_put(dict, key, qnum_from_uint(value));
@@ -42,6 +60,12 @@ static inline QDict *mana_state_element(QList *list)
 
     qlist_append(list, dict);
     return dict;
+}
+
+static inline QDict *mana_state_row(ManaRows *rows)
+{
+    rows->room--;
+    return mana_state_element(rows->list);
 }
 
 #endif

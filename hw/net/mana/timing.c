@@ -14,6 +14,9 @@
 /* Preamble, frame check sequence and gap of an Ethernet frame */
 #define WIRE_OVERHEAD   24
 
+/* However slow the settings, no more than this waits for its cycle. */
+#define DELAY_LINE_BYTES (4 * MiB)
+
 const char *const mana_stage_names[MANA_STAGES] = {
     [MANA_STAGE_DOORBELL] = "doorbell",
     [MANA_STAGE_COMMAND] = "command",
@@ -49,8 +52,8 @@ static uint64_t job_time(const ManaJob *job)
     return job->start + job->backlog + job->service + job->flight;
 }
 
-static void write_timeline(ManaCore *core, ManaStage stage, uint64_t start,
-                           uint64_t ticks)
+static void __attribute__((noinline))
+write_timeline(ManaCore *core, ManaStage stage, uint64_t start, uint64_t ticks)
 {
     /* An arriving frame has just been given the newest flow. */
     uint64_t flow = stage == MANA_STAGE_WIRE_RX ? core->timing.flows :
@@ -71,13 +74,13 @@ static void write_timeline(ManaCore *core, ManaStage stage, uint64_t start,
     mana_host_timeline(core, line);
 }
 
-static void account(ManaCore *core, ManaStage stage, uint64_t start,
-                    uint64_t wait, uint64_t ticks)
+static inline void account(ManaCore *core, ManaStage stage, uint64_t start,
+                           uint64_t wait, uint64_t ticks)
 {
     ManaStageState *state = &core->timing.stages[stage];
     int bucket = 64 - clz64((wait + ticks) / MANA_TICKS_PER_CYCLE);
 
-    core->timing.busy_turn = core->scheduler.turn;
+    core->scheduler.has_sent = true;
     state->uses++;
     state->busy += ticks;
     state->stalled += wait;
@@ -87,7 +90,7 @@ static void account(ManaCore *core, ManaStage stage, uint64_t start,
     }
 }
 
-static void occupy(ManaCore *core, ManaStage stage, uint64_t ticks)
+static inline void occupy(ManaCore *core, ManaStage stage, uint64_t ticks)
 {
     ManaStageState *state = &core->timing.stages[stage];
     ManaJob *job = &core->timing.job;
@@ -101,7 +104,7 @@ static void occupy(ManaCore *core, ManaStage stage, uint64_t ticks)
     account(core, stage, job_time(job), wait, ticks);
 }
 
-static void serve(ManaCore *core, ManaStage stage, uint64_t ticks)
+static inline void serve(ManaCore *core, ManaStage stage, uint64_t ticks)
 {
     occupy(core, stage, ticks);
     core->timing.job.service += ticks;
@@ -212,7 +215,7 @@ uint64_t mana_job_cross_wire(ManaCore *core, unsigned port, ManaStage stage,
 }
 
 /* Untimed, nothing is gained by running one event for each cycle. */
-bool mana_is_due(const ManaCore *core, uint64_t cycle)
+static bool is_due(const ManaCore *core, uint64_t cycle)
 {
     return cycle <= (core->config.timing ? core->scheduler.now :
                                            core->scheduler.clock);
@@ -228,7 +231,7 @@ bool mana_pipeline_has_room(ManaCore *core, unsigned port, ManaEvent *retry)
         return true;
     }
     /* A job that starts now reaches the wire after its two phases of reads. */
-    if (port < MANA_MAX_PORTS) {
+    if (port != MANA_NO_PORT) {
         free_at = timing->wires[port].tx_free_at;
         free_at -= MIN(free_at, 4 * link_latency(core));
     }
@@ -237,48 +240,58 @@ bool mana_pipeline_has_room(ManaCore *core, unsigned port, ManaEvent *retry)
     }
     free_at /= MANA_TICKS_PER_CYCLE;
     if (free_at <= now + limit) {
-        return true;
+        return mana_delay_has_room(core, &timing->completions, retry) &&
+               (port == MANA_NO_PORT ||
+                mana_delay_has_room(core, &timing->wires[port].frames, retry));
     }
-    /*
-     * Whoever took the last room lets the others line up first. They all wake
-     * on the same beat, so that only their order decides who goes next.
-     */
-    mana_event_at(core, retry, timing->busy_turn == core->scheduler.turn ? now :
-                               QEMU_ALIGN_UP(free_at - limit, limit / 2 + 1));
+    /* All wake on the same beat, so only their order decides who goes next. */
+    if (!mana_event_gives_way(core, retry)) {
+        mana_event_at(core, retry,
+                      QEMU_ALIGN_UP(free_at - limit, limit / 2 + 1));
+    }
     return false;
 }
 
-void mana_delay_push(ManaCore *core, ManaDelayLine *line, uint64_t due,
-                     uint64_t tag, const void *data, size_t length)
+bool mana_delay_has_room(ManaCore *core, const ManaDelayLine *line,
+                         ManaEvent *retry)
 {
-    ManaItem *item = mana_fifo_push(&line->fifo, data, length);
+    if (line->fifo.bytes < DELAY_LINE_BYTES) {
+        return true;
+    }
+    if (retry) {
+        mana_event_at(core, retry, MAX(mana_fifo_peek(&line->fifo)->due,
+                                       core->scheduler.now + 1));
+    }
+    return false;
+}
+
+void *mana_delay_append(ManaCore *core, ManaDelayLine *line, uint64_t due,
+                        uint64_t tag, size_t length)
+{
+    ManaItem *item = mana_fifo_append(&line->fifo, length);
 
     item->due = due;
     item->tag = tag;
-    mana_event_at(core, &line->event, mana_fifo_peek(&line->fifo)->due);
+
+    /* Behind other items, the event is under way or waits for something. */
+    if (item == mana_fifo_peek(&line->fifo)) {
+        mana_event_at(core, &line->event, due);
+    }
+    return item->data;
 }
 
-const ManaItem *mana_delay_peek(ManaCore *core, ManaDelayLine *line)
+ManaItem *mana_delay_peek(ManaCore *core, ManaDelayLine *line)
 {
-    const ManaItem *item = mana_fifo_peek(&line->fifo);
+    ManaItem *item = mana_fifo_peek(&line->fifo);
 
-    if (item && !mana_is_due(core, item->due)) {
+    if (item && !is_due(core, item->due)) {
         mana_event_at(core, &line->event, item->due);
         return NULL;
     }
     return item;
 }
 
-void mana_timing_init(ManaTiming *timing)
-{
-    for (unsigned i = 0; i < MANA_MAX_PORTS; i++) {
-        mana_fifo_init(&timing->wires[i].frames.fifo);
-    }
-    mana_fifo_init(&timing->completions.fifo);
-    mana_fifo_init(&timing->interrupts.fifo);
-}
-
-static void clear_line(ManaDelayLine *line)
+void mana_delay_clear(ManaDelayLine *line)
 {
     mana_fifo_clear(&line->fifo);
     line->event = (ManaEvent) { 0 };
@@ -291,10 +304,10 @@ void mana_timing_clear(ManaTiming *timing)
     }
     for (unsigned i = 0; i < MANA_MAX_PORTS; i++) {
         timing->wires[i].tx_free_at = timing->wires[i].rx_free_at = 0;
-        clear_line(&timing->wires[i].frames);
+        mana_delay_clear(&timing->wires[i].frames);
     }
-    clear_line(&timing->completions);
-    clear_line(&timing->interrupts);
+    mana_delay_clear(&timing->completions);
+    mana_delay_clear(&timing->interrupts);
 }
 
 static const VMStateDescription vmstate_mana_stage = {
@@ -316,8 +329,7 @@ static const VMStateDescription vmstate_mana_wire_timing = {
     .fields = (const VMStateField[]) {
         VMSTATE_UINT64(tx_free_at, ManaWireTiming),
         VMSTATE_UINT64(rx_free_at, ManaWireTiming),
-        VMSTATE_MANA_FIFO(frames.fifo, ManaWireTiming),
-        VMSTATE_MANA_EVENT(frames.event, ManaWireTiming),
+        VMSTATE_MANA_DELAY_LINE(frames, ManaWireTiming),
         VMSTATE_END_OF_LIST()
     },
 };
@@ -338,10 +350,8 @@ const VMStateDescription vmstate_mana_timing = {
                              vmstate_mana_stage, ManaStageState),
         VMSTATE_STRUCT_VARRAY_UINT32(timing.wires, ManaCore, config.ports, 1,
                                      vmstate_mana_wire_timing, ManaWireTiming),
-        VMSTATE_MANA_FIFO(timing.completions.fifo, ManaCore),
-        VMSTATE_MANA_EVENT(timing.completions.event, ManaCore),
-        VMSTATE_MANA_FIFO(timing.interrupts.fifo, ManaCore),
-        VMSTATE_MANA_EVENT(timing.interrupts.event, ManaCore),
+        VMSTATE_MANA_DELAY_LINE(timing.completions, ManaCore),
+        VMSTATE_MANA_DELAY_LINE(timing.interrupts, ManaCore),
         VMSTATE_UINT64(timing.flows, ManaCore),
         VMSTATE_STRUCT(tlb, ManaCore, 1, vmstate_mana_tlb, ManaTlb),
         VMSTATE_END_OF_LIST()

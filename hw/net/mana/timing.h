@@ -68,7 +68,6 @@ typedef struct ManaTiming {
     uint64_t flows;
 
     ManaJob job;
-    uint64_t busy_turn;     /* the last in which a stage was used */
     bool has_timeline_header;
 } ManaTiming;
 
@@ -76,6 +75,9 @@ typedef struct ManaTiming {
 
 extern const char *const mana_stage_names[MANA_STAGES];
 extern const VMStateDescription vmstate_mana_timing;
+
+#define VMSTATE_MANA_DELAY_LINE(field, state) \
+    VMSTATE_MANA_FIFO(field.fifo, state), VMSTATE_MANA_EVENT(field.event, state)
 
 #define MANA_NO_FLOW 0
 
@@ -100,21 +102,24 @@ uint64_t mana_job_due(const ManaCore *core);
 uint64_t mana_job_cross_wire(ManaCore *core, unsigned port, ManaStage stage,
                              size_t length);
 
-bool mana_is_due(const ManaCore *core, uint64_t cycle);
-
 /*
  * Whether the pipeline has room for another job, on the wire of @port too
- * unless that is MANA_MAX_PORTS. If not, @retry will run.
+ * unless that is MANA_NO_PORT. If not, @retry will run.
  */
 bool mana_pipeline_has_room(ManaCore *core, unsigned port, ManaEvent *retry);
 
-void mana_delay_push(ManaCore *core, ManaDelayLine *line, uint64_t due,
-                     uint64_t tag, const void *data, size_t length);
+/* If not, @retry will run, unless it is NULL. */
+bool mana_delay_has_room(ManaCore *core, const ManaDelayLine *line,
+                         ManaEvent *retry);
+
+/* Returns the @length bytes of a new item, for the caller to fill. */
+void *mana_delay_append(ManaCore *core, ManaDelayLine *line, uint64_t due,
+                        uint64_t tag, size_t length);
 
 /* The oldest item if it is due; pop it from the FIFO when done. */
-const ManaItem *mana_delay_peek(ManaCore *core, ManaDelayLine *line);
+ManaItem *mana_delay_peek(ManaCore *core, ManaDelayLine *line);
+void mana_delay_clear(ManaDelayLine *line);
 
-void mana_timing_init(ManaTiming *timing);
 void mana_timing_clear(ManaTiming *timing);
 
 #endif

@@ -119,8 +119,8 @@ bool mana_wq_fetch(ManaCore *core, const ManaWq *wq, uint32_t position,
     const ManaWireSge *sges;
     unsigned sgl_offset;
 
-    if (!mana_ring_dma(core, &wq->ring, MANA_READ, position, raw,
-                       MANA_WQE_UNIT)) {
+    if (!mana_dma(core, MANA_READ, mana_ring_address(&wq->ring, position), raw,
+                  MANA_WQE_UNIT)) {
         return false;
     }
     mana_job_await_reads(core, MANA_PHASE_WQE);
@@ -147,13 +147,15 @@ bool mana_wq_fetch(ManaCore *core, const ManaWq *wq, uint32_t position,
         return reject(core, wq, wqe, "an end within the doorbell's position");
     }
     if (wqe->size > MANA_WQE_UNIT &&
-        !mana_ring_dma(core, &wq->ring, MANA_READ, position + MANA_WQE_UNIT,
-                       raw + MANA_WQE_UNIT, wqe->size - MANA_WQE_UNIT)) {
+        !mana_ring_read(core, &wq->ring, position + MANA_WQE_UNIT,
+                        raw + MANA_WQE_UNIT, wqe->size - MANA_WQE_UNIT)) {
         return false;
     }
 
-    memset(wqe->oob, 0, sizeof(wqe->oob));
-    memcpy(wqe->oob, raw + MANA_WQE_HEADER, wqe->oob_size);
+    for (unsigned i = 0; i < sizeof(wqe->oob); i += 8) {
+        stq_he_p(wqe->oob + i,
+                 i < wqe->oob_size ? ldq_he_p(raw + MANA_WQE_HEADER + i) : 0);
+    }
     sges = (const ManaWireSge *)(raw + sgl_offset);
     wqe->length = 0;
     for (unsigned i = 0; i < wqe->sge_count; i++) {

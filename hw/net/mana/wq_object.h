@@ -71,7 +71,7 @@ void mana_eth_rx_work(ManaCore *core, ManaEvent *event);
 void mana_eth_rx_flush(ManaCore *core, ManaEvent *event);
 void mana_eth_rx_fence(ManaCore *core, ManaWqObject *queue);
 
-/* False if the frame has to wait; the port's "deliver" event will recur. */
+/* False if the frame has to wait; the event of the port's "rx" recurs. */
 bool mana_eth_rx(ManaCore *core, ManaPort *port, uint8_t *frame, size_t length);
 
 #endif

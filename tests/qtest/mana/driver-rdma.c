@@ -65,7 +65,7 @@ void qp_create(Driver *d, Qp *qp, uint32_t kind, const Pd *pd, uint32_t page)
     ManaCreateQpResp response;
     Queue spare;
 
-    *qp = (Qp) { .mtu = 1024, .psn = PSN_MASK - g_test_rand_int_range(0, 20) };
+    *qp = (Qp) { .mtu = 1024, .psn = PSN_MASK - random_below(20) };
     rdma_cq(d, &qp->send_cq, page);
     rdma_cq(d, &qp->receive_cq, page);
     queue_init(d, &qp->sq, 8 * KiB, kind == QP_RC ? MANA_ROLLBACK_SIZE : 0,
@@ -255,9 +255,9 @@ void check_translation(Driver *d, const Endpoint *self, uint32_t page_type)
     check_window(d, &qp, &near, &far, 0);
     check_window(d, &qp, &near, &far, layout->length - 1);
     for (int i = 0; i < 4; i++) {
-        uint64_t page = g_test_rand_int_range(1, (gint32)layout->count);
+        uint64_t page = 1 + random_below(layout->count - 1);
         uint64_t edge = (page << (12 + page_type)) - layout->offset;
-        uint64_t lead = g_test_rand_int_range(1, WINDOW);
+        uint64_t lead = 1 + random_below(WINDOW - 1);
 
         check_window(d, &qp, &near, &far, edge - MIN(edge, lead));
     }

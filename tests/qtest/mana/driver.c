@@ -5,13 +5,27 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/xxhash.h"
 #include "driver.h"
 
 #define PAGES_PER_MESSAGE 504
 
+static uint64_t random_state;
+
+void random_seed(uint64_t seed)
+{
+    random_state = seed;
+}
+
+uint64_t random_below(uint64_t limit)
+{
+    random_state += 0x9e3779b97f4a7c15;
+    return qemu_xxhash64_4(random_state, 0, 0, 0) % limit;
+}
+
 void fill_random(void *data, size_t length)
 {
-    uint32_t state = g_test_rand_int();
+    uint32_t state = random_below(UINT32_MAX);
 
     for (size_t i = 0; i < length; i++) {
         state = state * 1664525 + 1013904223;
@@ -83,12 +97,6 @@ Layout *layout_scattered(Driver *d, uint64_t length)
         layout->pages[i] = driver_buffer(d, 8 * KiB);
     }
     return layout;
-}
-
-static uint64_t random_below(uint64_t limit)
-{
-    return ((uint64_t)g_test_rand_int() << 32 | (uint32_t)g_test_rand_int()) %
-           limit;
 }
 
 Layout *layout_random(Driver *d, uint32_t page_type)

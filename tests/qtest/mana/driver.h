@@ -175,6 +175,9 @@ void queue_put(Driver *d, Queue *q, uint64_t header, const void *oob,
 void queue_ring(Driver *d, const Queue *q, uint32_t doorbell);
 void queue_post_receive(Driver *d, Queue *q, const Sge *sges, unsigned count);
 
+/* GTest's own generator exists only inside a test case. */
+void random_seed(uint64_t seed);
+uint64_t random_below(uint64_t limit);
 void fill_random(void *data, size_t length);
 
 /* driver-eth.c */

@@ -70,6 +70,7 @@ static Bus *launch_with(const char *ram, const char *machine,
 {
     Bus *bus = g_new0(Bus, 1);
 
+    random_seed(g_test_rand_int());
     close(g_file_open_tmp("mana-report-XXXXXX", &bus->report, NULL));
     bus->qts = qtest_initf(
         "-nodefaults -M %s -M memory-backend=ram -m %s %s "

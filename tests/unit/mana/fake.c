@@ -19,6 +19,7 @@
 bool fake_migrates;
 bool fake_is_timed;
 int64_t fake_clock;
+uint64_t *fake_digest;
 
 static Driver *drivers[2];
 static unsigned driver_count;
@@ -28,6 +29,27 @@ static Bus *bus_of(ManaCore *core)
     return container_of(core, Bus, core);
 }
 
+static uint8_t *ram_page(Bus *bus, uint32_t number)
+{
+    RecentPage *recent = &bus->recent[number % ARRAY_SIZE(bus->recent)];
+
+    if (recent->number != number) {
+        recent->number = number;
+        recent->data = g_hash_table_lookup(bus->ram, GUINT_TO_POINTER(number));
+        if (!recent->data) {
+            recent->data = g_malloc0(4096);
+            g_hash_table_insert(bus->ram, GUINT_TO_POINTER(number),
+                                recent->data);
+        }
+    }
+    return recent->data;
+}
+
+uint8_t *fake_ram(Bus *bus, uint64_t address)
+{
+    return ram_page(bus, address / 4096) + address % 4096;
+}
+
 static bool access_ram(Bus *bus, uint64_t address, uint8_t *data, size_t length,
                        bool is_write)
 {
@@ -35,21 +57,23 @@ static bool access_ram(Bus *bus, uint64_t address, uint8_t *data, size_t length,
         return false;
     }
     while (length) {
-        gpointer key = GUINT_TO_POINTER(address / 4096);
-        uint8_t *page = g_hash_table_lookup(bus->ram, key);
-        size_t offset = address % 4096, step = MIN(length, 4096 - offset);
+        uint8_t *ram = fake_ram(bus, address);
+        size_t step = MIN(length, 4096 - address % 4096);
 
-        if (!page) {
-            page = g_malloc0(4096);
-            g_hash_table_insert(bus->ram, key, page);
-        }
-        memcpy(is_write ? page + offset : data, is_write ? data : page + offset,
-               step);
+        /* GCC would expand a memcpy() of at most a page into a slow loop. */
+        memmove(is_write ? ram : data, is_write ? data : ram, step);
         address += step;
         data += step;
         length -= step;
     }
     return true;
+}
+
+static void digest(const uint8_t *data, size_t length)
+{
+    for (size_t i = 0; fake_digest && i < length; i++) {
+        *fake_digest = *fake_digest * 31 + data[i];
+    }
 }
 
 bool mana_host_dma_read(ManaCore *core, uint64_t address, void *data,
@@ -61,6 +85,7 @@ bool mana_host_dma_read(ManaCore *core, uint64_t address, void *data,
 bool mana_host_dma_write(ManaCore *core, uint64_t address, const void *data,
                          size_t length)
 {
+    digest(data, length);
     return access_ram(bus_of(core), address, (void *)data, length, true);
 }
 
@@ -89,8 +114,13 @@ bool mana_host_send(ManaCore *core, unsigned port,
                     const struct virtio_net_hdr *offload, const uint8_t *frame,
                     size_t length)
 {
-    Frame *copy = g_malloc(sizeof(*copy) + length);
+    Frame *copy;
 
+    digest(frame, length);
+    if (bus_of(core)->discards) {
+        return true;
+    }
+    copy = g_malloc(sizeof(*copy) + length);
     *copy = (Frame) { *offload, fake_clock, length };
     memcpy(copy->data, frame, length);
     g_queue_push_tail(&bus_of(core)->sent, copy);
@@ -151,6 +181,12 @@ bool fake_load(Bus *bus, const GByteArray *stream, Error **errp)
     memcpy(channel->data, stream->data, stream->len);
     channel->usage = stream->len;
     loaded = vmstate_load_vmsd(file, &vmstate_mana_core, &bus->core, 1, errp);
+
+    /* In QEMU, a stream that lacks a subsection fails on what follows it. */
+    if (loaded && (qemu_get_byte(file) || qemu_file_get_error(file))) {
+        error_setg(errp, "the stream does not end where it should");
+        loaded = false;
+    }
     qemu_fclose(file);
     object_unref(channel);
     return loaded;
@@ -179,7 +215,8 @@ static void end_step(Bus *bus)
         migrate(bus);
     }
     while (bus->peer && (frame = g_queue_peek_head(&bus->sent)) &&
-           mana_core_receive(&bus->peer->core, 0, frame->data, frame->length)) {
+           mana_core_receive(&bus->peer->core, 0, NULL, frame->data,
+                             frame->length)) {
         g_free(g_queue_pop_head(&bus->sent));
     }
 }
@@ -233,10 +270,13 @@ void bus_wait(Bus *unused, int64_t ns)
 
 ManaConfig fake_config(void)
 {
-    ManaConfig config = { .ports = 1, .rdma = true, .large_pages = true };
+    ManaConfig config = { .ports = 1 };
 
     for (const ManaSetting *setting = mana_settings; setting->name; setting++) {
         *mana_setting_field(&config, setting) = setting->initial;
+    }
+    for (const ManaSwitch *row = mana_switches; row->name; row++) {
+        *mana_switch_field(&config, row) = row->initial;
     }
     config.timing = fake_is_timed;
     return config;
@@ -285,7 +325,9 @@ void fake_finish(void)
         if (unexpected) {
             g_assert_cmpstr(qdict_get_str(unexpected, "message"), ==, NULL);
         }
-        qobject_unref(mana_state(&bus->core));
+        if (fake_migrates) {
+            qobject_unref(mana_state(&bus->core));
+        }
         mana_core_finalize(&bus->core);
         g_queue_clear_full(&bus->sent, g_free);
         g_hash_table_unref(bus->ram);
@@ -296,12 +338,18 @@ void fake_finish(void)
     fake_clock = 0;
 }
 
-bool fake_receive(Driver *d, const void *frame, size_t length)
+bool fake_receive_offloaded(Driver *d, const struct virtio_net_hdr *offload,
+                            const void *frame, size_t length)
 {
-    bool taken = mana_core_receive(&d->bus->core, 0, frame, length);
+    bool taken = mana_core_receive(&d->bus->core, 0, offload, frame, length);
 
     end_step(d->bus);
     return taken;
+}
+
+bool fake_receive(Driver *d, const void *frame, size_t length)
+{
+    return fake_receive_offloaded(d, NULL, frame, length);
 }
 
 const Frame *fake_sent(Driver *d)

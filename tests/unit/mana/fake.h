@@ -22,13 +22,20 @@ typedef struct Frame {
     uint8_t data[];
 } Frame;
 
+typedef struct RecentPage {
+    uint32_t number;
+    uint8_t *data;
+} RecentPage;
+
 struct Bus {
     ManaCore core;
     GHashTable *ram;
+    RecentPage recent[509];
     int64_t wake_at;
     unsigned interrupts[MANA_MAX_VECTORS];
     GQueue sent;            /* on any port, unless there is a peer */
     Bus *peer;
+    bool discards;          /* frames that are sent, rather than keep them */
     bool is_congested;
     unsigned rx_resumes;
     GQueue violations;
@@ -41,6 +48,9 @@ extern bool fake_migrates;
 extern bool fake_is_timed;
 extern int64_t fake_clock;
 
+/* If set, it takes in each byte that reaches the guest or the wire. */
+extern uint64_t *fake_digest;
+
 ManaConfig fake_config(void);
 
 /* A device with a driver. The test's end frees it and checks its report. */
@@ -52,7 +62,12 @@ void fake_finish(void);
 GByteArray *fake_save(Bus *bus);
 bool fake_load(Bus *bus, const GByteArray *stream, Error **errp);
 
+/* Valid up to the end of the 4 KiB page */
+uint8_t *fake_ram(Bus *bus, uint64_t address);
+
 bool fake_receive(Driver *d, const void *frame, size_t length);
+bool fake_receive_offloaded(Driver *d, const struct virtio_net_hdr *offload,
+                            const void *frame, size_t length);
 
 /* The oldest frame that was sent; it lives as long as the driver. */
 const Frame *fake_sent(Driver *d);
@@ -77,11 +92,13 @@ void add_test(const char *name, void (*test)(void));
 
 void add_channel_tests(void);
 void add_fault_tests(void);
+void add_limit_tests(void);
 void add_memory_tests(void);
 void add_rdma_tests(void);
 void add_receive_tests(void);
 void add_ring_tests(void);
 void add_send_tests(void);
+void add_stream_tests(void);
 void add_timing_tests(void);
 
 #endif

@@ -10,6 +10,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qobject/qjson.h"
 #include "qobject/qstring.h"
 #include "hw/net/mana/fault_plan.h"
 #include "hw/net/mana/roce.h"
@@ -26,7 +27,7 @@
 
 #define MR_SIZE (64 * KiB)
 
-typedef struct Fuzz {
+struct Fuzz {
     const uint8_t *data;
     size_t size;
     GArray *values;
@@ -36,7 +37,8 @@ typedef struct Fuzz {
     Endpoint self;
     Mr mr;
     Qp qps[4];
-} Fuzz;
+    uint64_t dm;
+};
 
 static uint64_t take(Fuzz *f, size_t bytes)
 {
@@ -99,27 +101,103 @@ static void learn_objects(Fuzz *f)
                 learn(f, object->handle);
                 learn(f, object->id);
             }
+            if (kind == MANA_MR) {
+                learn(f, mana_mr_key((ManaMr *)object));
+            }
         }
     }
+}
+
+/* A command that the fuzzer may repeat, though setting up does not send it */
+static void suggest(Fuzz *f, ManaFunction function, uint32_t code,
+                    const void *body, size_t size)
+{
+    Request *request = g_new0(Request, 1);
+
+    *request = (Request) { function, code, 1, size };
+    memcpy(request->body, body, size);
+    g_ptr_array_add(f->d->transcript, request);
+}
+
+#define SUGGEST(f, function, name, type, ...)                   \
+    suggest(f, MANA_FUNCTION_##function, MANA_CMD_##name,       \
+            &(type) { __VA_ARGS__ }, sizeof(type))
+
+static void suggest_commands(Fuzz *f, const Pd *pd, uint32_t page)
+{
+    uint64_t adapter = LE64(f->d->adapter), rq = LE64(f->nic.rq.handle);
+
+    for (unsigned i = 0; i < ARRAY_SIZE(f->qps); i++) {
+        SUGGEST(f, RDMA, DESTROY_RC_QP, ManaAdapterObjectReq, adapter,
+                LE64(f->qps[i].handle));
+    }
+    SUGGEST(f, RDMA, DESTROY_CQ, ManaAdapterObjectReq, adapter,
+            LE64(f->qps[0].send_cq.handle));
+    SUGGEST(f, RDMA, DESTROY_ADAPTER, ManaHandleBody, adapter);
+    SUGGEST(f, NONE, DESTROY_MR, ManaHandleBody, LE64(f->mr.handle));
+    SUGGEST(f, NONE, DESTROY_PD, ManaHandleBody, LE64(pd->handle));
+    SUGGEST(f, NONE, DESTROY_RESOURCE_RANGE, ManaDestroyRangeReq,
+            LE32(MANA_RESOURCE_DOORBELL_PAGE), LE32(1), LE32(page));
+    SUGGEST(f, NONE, CREATE_MR, ManaCreateMrReq, .pd = LE64(pd->handle),
+            .type = LE32(MANA_MR_DEVICE), .backing = f->dm,
+            .rights = LE32(ALL_RIGHTS), .device_length = LE64(9000));
+    SUGGEST(f, ETHERNET, DISABLE_QUEUE, ManaDisableQueueReq,
+            LE32(MANA_QUEUE_TYPE_EQ), LE32(f->d->eq.id));
+    SUGGEST(f, ETHERNET, FENCE_RQ, ManaHandleBody, rq);
+    SUGGEST(f, ETHERNET, DESTROY_WQ_OBJ, ManaDestroyWqObjReq,
+            LE32(MANA_QUEUE_TYPE_RQ), 0, rq);
+    SUGGEST(f, ETHERNET, DESTROY_WQ_OBJ, ManaDestroyWqObjReq,
+            LE32(MANA_QUEUE_TYPE_SQ), 0, LE64(f->nic.sq.handle));
+}
+
+static ManaConfig choose_config(Fuzz *f)
+{
+    ManaConfig config = fake_config();
+    unsigned bits = take(f, 1);
+
+    config.mode = below(f, MANA_MODES);
+    config.ports = config.mode == MANA_MODE_VF && (bits & 1) ? 2 : 1;
+    config.timing = (bits & 6) == 6;
+    config.timeline = config.timing && (bits & 8);
+    config.costs.jitter_cycles = bits & 16 ? 900 : 0;
+    config.moderation = bits & 32;
+    config.strict_lso = bits & 64;
+    config.large_pages = bits & 128;
+    return config;
+}
+
+static void steer(Fuzz *f)
+{
+    const uint64_t table[] = { f->nic.rq.handle, f->nic.rq.handle };
+
+    OK(port_steer(f->d, &f->nic.port, 2, (ManaVportRxReq) {
+        .rx_enable = LE32(1),
+        .rss_enable = LE32(1),
+        .update_table = 1,
+        .update_key = 1,
+        .table_entries = LE16(ARRAY_SIZE(table)),
+        .coalesce_4 = below(f, 2),
+    }, table));
 }
 
 static void set_up(Fuzz *f)
 {
     static const uint32_t kinds[] = { QP_RC, QP_RC, QP_UC, QP_GSI };
-    ManaConfig config = fake_config();
+    ManaConfig config = choose_config(f);
+    ManaHandleBody dm;
     uint32_t page;
     Queue spare;
     Driver *d;
     Pd pd;
 
-    config.mode = below(f, MANA_MODES);
-    config.timing = !below(f, 3);
+    random_seed(0);
     d = f->d = fake_attach(config);
     d->bus->core.ports[0].backend_offloads = !config.timing && below(f, 2);
     d->transcript = g_ptr_array_new_with_free_func(g_free);
     driver_start(d);
     f->nic = nic_open(d);
     nic_fill(&f->nic, &f->nic.rq, 8, 1514);
+    steer(f);
     f->self = rdma_start(d, below(f, 2), below(f, 2));
     pd = driver_pd(d, MANA_PD_FLAG_BUS_MRS);
     page = driver_page(d, 1);
@@ -135,6 +213,9 @@ static void set_up(Fuzz *f)
     for (int i = 0; i < 4; i++) {
         queue_init(d, &spare, 8 * KiB, 0, page);
     }
+    OK(ASK(d, NONE, ALLOC_DM, 1, &(ManaAllocDmReq) { LE64(9000) }, &dm));
+    f->dm = dm.handle;
+    suggest_commands(f, &pd, page);
     learn_objects(f);
 }
 
@@ -275,26 +356,51 @@ static void access_bar(Fuzz *f)
               size == 8 ? low | value(f) << 32 : low << 16 * below(f, 2), size);
 }
 
-static void exchange_frame(Fuzz *f)
+static IpFrame any_frame(Fuzz *f, size_t *length)
 {
     IpFrame frame = frame_new(f->d, below(f, 2), below(f, 2) ? TCP : UDP,
-                              below(f, 4) ? below(f, 1500) : below(f, 70000));
-    size_t length = below(f, 4) ? frame.length : 1 + below(f, frame.payload);
-    uint64_t oob[3] = { below(f, 256) | (uint64_t)frame.l4 << 32, value(f) };
+                              below(f, 16) ? below(f, 1500) : below(f, 70000));
 
+    *length = below(f, 4) ? frame.length : 1 + below(f, frame.payload);
     spoil(f, frame.data + 12, frame.payload - 12);
-    if (below(f, 2)) {
-        fake_receive(f->d, frame.data, length);
-    } else {
-        nic_post(&f->nic, (uint64_t)below(f, 2) << 43 |
-                 (uint64_t)below(f, 2000) << 48, oob, frame.data, length,
-                 MIN(frame.payload, length - 1));
-    }
+    return frame;
+}
+
+static void send_frame(Fuzz *f)
+{
+    size_t length;
+    IpFrame frame = any_frame(f, &length);
+    uint64_t oob[3] = { below(f, 256) | (uint64_t)frame.l4 << 32, value(f) };
+    uint64_t header = (uint64_t)below(f, 2) << 43;
+
+    nic_post(&f->nic, header | (uint64_t)below(f, 2000) << 48, oob, frame.data,
+             length, MIN(frame.payload, length - 1));
+}
+
+static void receive_frame(Fuzz *f)
+{
+    size_t length;
+    IpFrame frame = any_frame(f, &length);
+    struct virtio_net_hdr offload = {
+        .flags = below(f, 2),
+        .gso_type = below(f, 2),
+        .gso_size = below(f, 2000),
+        .csum_start = frame.l4,
+    };
+
+    spoil(f, &offload, sizeof(offload));
+    fake_receive_offloaded(f->d, f->d->bus->core.ports[0].backend_offloads ?
+                                 &offload : NULL, frame.data, length);
+}
+
+static void post_buffers(Fuzz *f)
+{
+    nic_fill(&f->nic, &f->nic.rq, 1 + below(f, 8), below(f, 2000));
 }
 
 static void receive_roce(Fuzz *f)
 {
-    static uint8_t buffer[MANA_ROCE_HEADROOM + 2048 + MANA_ROCE_TAILROOM];
+    static uint8_t buffer[4096];
     unsigned index = below(f, ARRAY_SIZE(f->qps));
     Sge target = any_sge(f);
     ManaPath path = { .is_ipv6 = f->self.is_ipv6 };
@@ -308,7 +414,7 @@ static void receive_roce(Fuzz *f)
         .rkey = target.key,
         .total_length = target.length,
         .qkey = 0x80010000,
-        .payload = buffer + MANA_ROCE_HEADROOM,
+        .payload = buffer + 1024,
         .length = below(f, 2) ? 1024 - 4 * below(f, 5) : below(f, 2048),
     };
     uint8_t *frame, *bth;
@@ -320,6 +426,9 @@ static void receive_roce(Fuzz *f)
     frame = mana_roce_build(&path, &packet, &length);
     bth = frame + (path.is_ipv6 ? 62 : 42);
     bth[0] = packet.service | below(f, 24);
+    if (below(f, 2)) {
+        bth[12] = below(f, 128);    /* the syndrome, if it is an answer */
+    }
     if (!below(f, 4)) {
         spoil(f, frame, bth + 12 - frame);
     }
@@ -329,32 +438,76 @@ static void receive_roce(Fuzz *f)
     fake_receive(f->d, frame, length);
 }
 
+static void offer_plan(Fuzz *f, const char *text)
+{
+    g_autoptr(QString) string = qstring_from_str(text);
+    ManaFaultPlan plan;
+    Error *error = NULL;
+    QObject *json;
+
+    /* QEMU's parser leaks a duplicate key, so only valid JSON counts. */
+    __lsan_disable();
+    json = qobject_from_json(text, NULL);
+    if (!json) {
+        mana_fault_plan_parse(QOBJECT(string), &plan, NULL);
+    }
+    __lsan_enable();
+
+    if (json && mana_fault_plan_parse(QOBJECT(string), &plan, &error)) {
+        g_autoptr(QList) formatted = mana_fault_plan_format(&plan);
+
+        mana_core_set_faults(&f->d->bus->core, &plan);
+        mana_fault_plan_parse(QOBJECT(formatted), &plan, &error_abort);
+    }
+    qobject_unref(json);
+    error_free(error);
+}
+
+static void append_fault(Fuzz *f, GString *text)
+{
+    static const char *const subjects[] = {
+        "'point': 'roce-frame'", "'point': 'tx-wqe'",
+        "'point': 'tx-completion'", "'point': 'rx-completion'",
+        "'register': 'smc-offset'", "'command': 'CREATE_CQ'",
+        "'command': 'SET_QP_STATE'", "'after-ms': 1",
+    };
+    static const char *const keys[] = {
+        "nth", "count", "percent", "seed", "after-ms", "queue", "ms", "value",
+    };
+    const char *action = mana_fault_action_names[below(f, MANA_ACTIONS)];
+
+    g_string_append_printf(text, "{'action': '%s', %s", action ?: "drop",
+                           subjects[below(f, ARRAY_SIZE(subjects))]);
+    for (unsigned n = below(f, 3); n; n--) {
+        const char *key = keys[below(f, ARRAY_SIZE(keys))];
+
+        g_string_append_printf(text, ", '%s': %" PRIu64, key, value(f));
+    }
+    g_string_append_c(text, '}');
+}
+
 static void set_faults(Fuzz *f)
 {
-    static const char *const faults[] = {
-        "{'point': 'roce-frame', 'action': 'drop', 'percent': 30}",
-        "{'point': 'roce-frame', 'action': 'reorder', 'count': 0}",
-        "{'point': 'roce-frame', 'action': 'duplicate', 'count': 9}",
-        "{'point': 'tx-wqe', 'action': 'stall', 'ms': 1}",
-        "{'point': 'rx-completion', 'action': 'withhold', 'ms': 2}",
-        "{'point': 'tx-completion', 'action': 'throttle', 'count': 0}",
-        "{'command': 'CREATE_CQ', 'action': 'delay', 'ms': 1}",
-        "{'action': 'qp-fatal', 'after-ms': 1}",
-        "{'action': 'reset-request', 'after-ms': 9}",
-    };
-    const char *first = faults[below(f, ARRAY_SIZE(faults))];
-    g_autofree char *text = g_strdup_printf(
-        "[%s, %s]", first, faults[below(f, ARRAY_SIZE(faults))]);
-    g_autoptr(QString) string = NULL;
-    ManaFaultPlan plan;
+    g_autoptr(GString) text = g_string_new("[");
 
-    if (below(f, 2)) {
-        spoil(f, text, strlen(text));
+    for (unsigned n = 1 + below(f, 2); n; n--) {
+        append_fault(f, text);
+        g_string_append_c(text, n > 1 ? ',' : ']');
     }
-    string = qstring_from_str(text);
-    if (mana_fault_plan_parse(QOBJECT(string), &plan, NULL)) {
-        mana_core_set_faults(&f->d->bus->core, &plan);
+    if (!below(f, 4)) {
+        spoil(f, text->str, text->len);
     }
+    offer_plan(f, text->str);
+}
+
+static void set_raw_faults(Fuzz *f)
+{
+    char text[128] = "";
+
+    for (unsigned i = 0, n = below(f, sizeof(text)); i < n; i++) {
+        text[i] = (char)take(f, 1);
+    }
+    offer_plan(f, text);
 }
 
 static void let_time_pass(Fuzz *f)
@@ -380,7 +533,10 @@ static void migrate(Fuzz *f)
 static void load_spoiled_stream(Fuzz *f)
 {
     g_autoptr(GByteArray) stream = fake_save(f->d->bus);
+    g_autoptr(GByteArray) intact = g_byte_array_new();
     Error *error = NULL;
+
+    g_byte_array_append(intact, stream->data, stream->len);
 
     /* Most of a stream is zeroes that mean little; spoil near the rest. */
     for (unsigned n = 1 + below(f, 3); n; n--) {
@@ -391,35 +547,68 @@ static void load_spoiled_stream(Fuzz *f)
         }
         stn_be_p(stream->data + at + below(f, 8), 1 << below(f, 3), value(f));
     }
-    /* QEMU's loader drops the parts of an element that it fails to read. */
-    __lsan_disable();
-    fake_load(f->d->bus, stream, &error);
-    __lsan_enable();
+    if (!below(f, 16)) {
+        g_byte_array_set_size(stream, below(f, stream->len));
+    }
+    if (!fake_load(f->d->bus, stream, &error) && below(f, 4)) {
+        fake_load(f->d->bus, intact, &error_abort);
+    }
     error_free(error);
-    qobject_unref(mana_state(&f->d->bus->core));
 }
 
-void fuzz_one(const uint8_t *data, size_t size)
+static void look_inside(Fuzz *f)
 {
-    static void (*const actions[])(Fuzz *) = {
-        repeat_command, repeat_command, invent_command, invent_command,
-        post_anything, post_work, post_work, post_work, post_work,
-        overwrite_ring, access_bar, exchange_frame, exchange_frame,
-        receive_roce, receive_roce, set_faults, let_time_pass, let_time_pass,
-        congest, migrate,
+    Sge sge = any_sge(f);
+
+    qobject_unref(mana_state(&f->d->bus->core));
+    qobject_unref(mana_state_walk(&f->d->bus->core, sge.key, sge.address));
+}
+
+const FuzzTarget fuzz_targets[] = {
+    { "registers", { access_bar, access_bar, access_bar, post_buffers } },
+    { "commands", { repeat_command, repeat_command, repeat_command,
+                    invent_command } },
+    { "wqes", { post_anything, post_work, overwrite_ring, send_frame } },
+    { "frames", { receive_frame, receive_roce, receive_roce, post_buffers } },
+    { "stream", { load_spoiled_stream, load_spoiled_stream, let_time_pass,
+                  look_inside } },
+    { "faults", { set_faults, set_faults, set_raw_faults, let_time_pass } },
+    { NULL }
+};
+
+/* Half of the actions are the target's own; the rest keep the device busy. */
+static void act(Fuzz *f, const FuzzTarget *target)
+{
+    static FuzzAction *const background[] = {
+        repeat_command, post_work, post_work, post_work, post_work, send_frame,
+        receive_frame, receive_roce, set_faults, congest, let_time_pass,
+        let_time_pass, let_time_pass, let_time_pass, let_time_pass, access_bar,
     };
+    unsigned choice = take(f, 1);
+
+    if (choice % 2) {
+        target->actions[choice / 2 % ARRAY_SIZE(target->actions)](f);
+    } else {
+        background[choice / 2 % ARRAY_SIZE(background)](f);
+    }
+}
+
+void fuzz_one(const FuzzTarget *target, const uint8_t *data, size_t size)
+{
     g_autoptr(GArray) values = g_array_new(false, false, sizeof(uint64_t));
     Fuzz f = { data, size, values };
-    bool spoils_streams = !below(&f, 4);
+    unsigned extras = take(&f, 1);
 
     set_up(&f);
     while (f.size) {
-        void (*action)(Fuzz *) = actions[below(&f, ARRAY_SIZE(actions))];
+        act(&f, target);
+    }
 
-        if (action == migrate && spoils_streams) {
-            action = load_spoiled_stream;
-        }
-        action(&f);
+    /* These cost as much as all the rest, so most inputs go without. */
+    if (extras % 8 == 1) {
+        migrate(&f);
+    } else if (extras % 8 == 2) {
+        look_inside(&f);
     }
     bus_wait(f.d->bus, MS);
 

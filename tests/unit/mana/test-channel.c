@@ -196,36 +196,6 @@ static void test_idle(void)
     g_assert_cmpint(d->bus->wake_at, ==, INT64_MAX);
 }
 
-static void test_other_properties(void)
-{
-    g_autoptr(GByteArray) stream = fake_save(fake_start()->bus);
-    ManaConfig config = fake_config();
-    Error *error = NULL;
-    Driver *d;
-
-    config.queues = 4;
-    d = fake_start_with(config);
-    g_assert_false(fake_load(d->bus, stream, &error));
-    g_assert_nonnull(strstr(error_get_pretty(error), "queues=32"));
-    error_free(error);
-    driver_start(d);
-}
-
-static void test_truncated_stream(void)
-{
-    Driver *d = fake_start();
-    g_autoptr(GByteArray) stream = fake_save(d->bus);
-
-    while (stream->len > 500) {
-        Error *error = NULL;
-
-        g_byte_array_set_size(stream, stream->len - 500);
-        g_assert_false(fake_load(d->bus, stream, &error));
-        error_free(error);
-        driver_start(d);
-    }
-}
-
 void add_channel_tests(void)
 {
     add_scenario("channel/bootstrap", test_bootstrap);
@@ -237,6 +207,4 @@ void add_channel_tests(void)
     add_scenario("channel/pf", test_pf);
     add_scenario("channel/idle", test_idle);
     add_test("channel/report-rate", test_report_rate);
-    add_test("stream/other-properties", test_other_properties);
-    add_test("stream/truncated", test_truncated_stream);
 }

@@ -10,6 +10,7 @@
 
 static void run_plain(gconstpointer test)
 {
+    random_seed(g_test_rand_int());
     ((void (*)(void))test)();
     fake_finish();
 }
@@ -45,13 +46,14 @@ void add_scenario(const char *name, void (*test)(void))
     g_test_add_data_func(timed, test, run_timed);
 }
 
-static void test_fuzz(void)
+static void run_fuzz(gconstpointer target)
 {
-    uint8_t input[1500];
+    uint8_t input[1000];
 
-    for (int i = g_test_slow() ? 20000 : 300; i; i--) {
+    for (int i = g_test_slow() ? 10000 : 100; i; i--) {
+        random_seed(g_test_rand_int());
         fill_random(input, sizeof(input));
-        fuzz_one(input, sizeof(input));
+        fuzz_one(target, input, sizeof(input));
     }
 }
 
@@ -67,6 +69,12 @@ int main(int argc, char **argv)
     add_rdma_tests();
     add_fault_tests();
     add_timing_tests();
-    add_test("fuzz", test_fuzz);
+    add_stream_tests();
+    add_limit_tests();
+    for (const FuzzTarget *target = fuzz_targets; target->name; target++) {
+        g_autofree char *path = g_strconcat("/mana/fuzz/", target->name, NULL);
+
+        g_test_add_data_func(path, target, run_fuzz);
+    }
     return g_test_run();
 }

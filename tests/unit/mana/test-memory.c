@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/net/mana/mr.h"
+#include "hw/net/mana/state.h"
 #include "frames.h"
 
 static uint32_t try_shape(Driver *d, uint32_t page_type, uint32_t offset,
@@ -293,8 +294,31 @@ static void test_mr_types(void)
     REFUSED(d, TELL(d, NONE, CREATE_MR, &request), "command-field", "the flag");
 }
 
+static void test_walk(void)
+{
+    Driver *d = fake_start();
+    Pd pd = driver_pd(d, 0);
+    Mr mr = driver_mr(d, &pd, layout_random(d, random_below(10)), ALL_RIGHTS);
+    uint64_t position = random_below(mr.memory->length);
+    const ManaCore *core = &d->bus->core;
+    g_autoptr(QDict) inside = mana_state_walk(core, mr.key,
+                                              mr.address + position);
+    g_autoptr(QDict) beyond = mana_state_walk(core, mr.key,
+                                              mr.address + mr.memory->length);
+    g_autoptr(QDict) unknown = mana_state_walk(core, mr.key ^ 1, mr.address);
+
+    g_assert_cmphex(qdict_get_int(inside, "bus-address"), ==,
+                    layout_address(mr.memory, position));
+    g_assert_cmphex(qdict_get_int(inside, "page"), ==,
+                    mr.memory->pages[qdict_get_int(inside, "page-index")]);
+    g_assert_true(qdict_haskey(beyond, "region"));
+    g_assert_false(qdict_haskey(beyond, "bus-address"));
+    g_assert_false(qdict_haskey(unknown, "mr"));
+}
+
 void add_memory_tests(void)
 {
+    add_test("memory/walk", test_walk);
     add_scenario("memory/shapes", test_shapes);
     add_scenario("memory/page-lists", test_page_lists);
     add_scenario("memory/queue-regions", test_queue_regions);

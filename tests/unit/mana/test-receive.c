@@ -306,8 +306,59 @@ static void test_no_buffer(void)
     g_assert_cmpuint(d->bus->rx_resumes, >, 0);
 }
 
+static void check_received_segment(Nic *nic, const IpFrame *whole, size_t mss,
+                                   unsigned n, unsigned buffer)
+{
+    size_t size = MIN(whole->length - whole->payload - n * mss, mss);
+    uint8_t data[2000];
+    IpFrame segment = *whole;
+    Entry entry;
+
+    g_assert_cmpuint(nic_poll(nic, &nic->rq, &entry), ==, MANA_CQE_RX_OK);
+    segment.data = data;
+    segment.length = le16_to_cpu(entry.rx.single[0].length);
+    g_assert_cmpuint(segment.length, ==, whole->payload + size);
+    bus_load(nic->d->bus, nic_buffer(nic, buffer), data, segment.length);
+    g_assert_true(frame_is_sealed(&segment));
+    g_assert_cmpmem(data + whole->payload, size,
+                    whole->data + whole->payload + n * mss, size);
+}
+
+/* A tap leaves segmentation and checksums to whoever reads from it. */
+static void test_backend_offloads(void)
+{
+    Driver *d = fake_start();
+    Nic nic = nic_open(d);
+    unsigned buffer = 0;
+
+    for (int i = 0; i < 6; i++) {
+        size_t mss = 1000 + random_below(500);
+        size_t payload = i < 4 ? mss : mss + 1 + random_below(60000);
+        IpFrame frame = frame_new(d, i % 2, i < 2 ? UDP : TCP, payload);
+        const struct virtio_net_hdr offload = {
+            .flags = VIRTIO_NET_HDR_F_NEEDS_CSUM,
+            .gso_type = i < 4 ? VIRTIO_NET_HDR_GSO_NONE :
+                        i % 2 ? VIRTIO_NET_HDR_GSO_TCPV6 :
+                                VIRTIO_NET_HDR_GSO_TCPV4,
+            .gso_size = mss,
+            .csum_start = frame.l4,
+            .csum_offset = frame.protocol == TCP ? 16 : 6,
+        };
+        uint32_t ip_checksum = lduw_be_p(frame.data + 24);
+
+        frame_unseal(&frame, false);
+        stw_be_p(frame.data + 24, ip_checksum);
+        nic_fill(&nic, &nic.rq, DIV_ROUND_UP(payload, mss), 2000);
+        fake_receive_offloaded(d, &offload, frame.data, frame.length);
+        for (unsigned n = 0; n * mss < payload; n++) {
+            check_received_segment(&nic, &frame, mss, n, buffer++);
+        }
+    }
+}
+
 void add_receive_tests(void)
 {
+    add_test("receive/backend-offloads", test_backend_offloads);
     add_scenario("receive/checksums", test_checksums);
     add_scenario("receive/vlan-and-truncation", test_vlan_and_truncation);
     add_scenario("receive/filter", test_filter);
