@@ -56,13 +56,10 @@ def fuzzer() -> Path:
 def run(program: Path, target: str, inputs: Path, *options: str) -> Outcome:
     """Start from the files in a directory, and add those that reach something new."""
     inputs.mkdir(parents=True, exist_ok=True)
+    fixed = f"-max_len={_INPUT_BYTES} -len_control=0 -timeout=120 -purge_allocator_interval=-1"
+    reports = ["-print_final_stats=1", f"-artifact_prefix={inputs}-"]
     result = process.capture(
-        [
-            *(program, inputs, *options, f"-max_len={_INPUT_BYTES}", "-len_control=0"),
-            *("-timeout=120", "-purge_allocator_interval=-1", "-print_final_stats=1"),
-            f"-artifact_prefix={inputs}-",
-        ],
-        env=environment(target),
+        [program, inputs, *options, *fixed.split(), *reports], env=environment(target)
     )
     count = re.search(r"number_of_executed_units: (\d+)", result.stderr)
     finding = process.tail(result.stderr, 80) if result.returncode else ""

@@ -310,6 +310,16 @@ void mana_timing_clear(ManaTiming *timing)
     mana_delay_clear(&timing->interrupts);
 }
 
+const VMStateDescription vmstate_mana_delay_line = {
+    .name = "mana/delay-line",
+    .version_id = 1,
+    .fields = (const VMStateField[]) {
+        VMSTATE_MANA_FIFO(fifo, ManaDelayLine),
+        VMSTATE_MANA_EVENT(event, ManaDelayLine),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_mana_stage = {
     .name = "mana/stage",
     .version_id = 1,

@@ -75,9 +75,10 @@ typedef struct ManaTiming {
 
 extern const char *const mana_stage_names[MANA_STAGES];
 extern const VMStateDescription vmstate_mana_timing;
+extern const VMStateDescription vmstate_mana_delay_line;
 
 #define VMSTATE_MANA_DELAY_LINE(field, state) \
-    VMSTATE_MANA_FIFO(field.fifo, state), VMSTATE_MANA_EVENT(field.event, state)
+    VMSTATE_STRUCT(field, state, 1, vmstate_mana_delay_line, ManaDelayLine)
 
 #define MANA_NO_FLOW 0
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from .. import guests, host, lint, process, rdma_core, rootfs, tools
+from .. import fuzzing, guests, host, lint, process, rdma_core, rootfs, tools
 from ..arch import ARM64, X86_64
 from ..console import say, step
 from ..errors import ExitStatus
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> ExitStatus:
-    host.install({**host.QEMU_BUILD, **host.GUESTS, **host.CHECKS})
+    host.install({**host.QEMU_BUILD, **host.GUESTS, **host.CHECKS, **fuzzing.PACKAGES})
     process.together(_build_qemu, lambda: _prepare_guests(full=options.full))
 
     pytest_report = BUILD / "pytest.junit.xml"

@@ -59,6 +59,10 @@ def portable_flags(command: str) -> list[str]:
     ]
 
 
+def _run(command: process.Command) -> None:
+    process.run([QEMU_ENV, *command], cwd=QEMU_BUILD)
+
+
 def build(variant: Variant, targets: Sequence[str]) -> list[Path]:
     """Build targets of QEMU's ninja file, which must be up to date there."""
     listing = process.run(["ninja", "-C", QEMU_BUILD, "-t", "compdb", "-x"])
@@ -98,7 +102,7 @@ def build(variant: Variant, targets: Sequence[str]) -> list[Path]:
         variant.directory.mkdir(exist_ok=True)
         for commands in (compiles.values(), links):
             with ThreadPoolExecutor(process.JOBS) as pool:
-                list(pool.map(lambda each: process.run([QEMU_ENV, *each], cwd=QEMU_BUILD), commands))
+                list(pool.map(_run, commands))
         # An emulator looks for its firmware beside itself.
         if not (bundle := variant.directory / "qemu-bundle").is_symlink():
             bundle.symlink_to(QEMU_BUILD / bundle.name)

@@ -5,164 +5,11 @@
  */
 
 #include "qemu/osdep.h"
-#include "libqtest.h"
-#include "libqos/generic-pcihost.h"
-#include "libqos/pci-pc.h"
 #include "hw/pci/pci_regs.h"
-#include "qobject/qdict.h"
-#include "qobject/qjson.h"
-#include "qobject/qlist.h"
-#include "driver.h"
+#include "bus.h"
 
-#define DEVFN       QPCI_DEVFN(4, 0)
 #define MSI_DATA    0x1234
-/* RAM on both machines */
-#define FREE_MEMORY (1 * GiB + 16 * MiB)
 #define MSI_ADDRESS (FREE_MEMORY - 4096)
-
-struct Bus {
-    QTestState *qts;
-    QPCIBus *pc;
-    QGenericPCIBus generic;
-    QPCIDevice *pci;
-    QPCIBar bar;
-    char *report;
-};
-
-static bool is_x86(void)
-{
-    return !strcmp(qtest_get_arch(), "x86_64");
-}
-
-uint64_t bus_read(Bus *bus, uint64_t offset, unsigned size)
-{
-    return size == 8 ? qtest_readq(bus->qts, bus->bar.addr + offset) :
-                       qtest_readl(bus->qts, bus->bar.addr + offset);
-}
-
-void bus_write(Bus *bus, uint64_t offset, uint64_t value, unsigned size)
-{
-    if (size == 8) {
-        qtest_writeq(bus->qts, bus->bar.addr + offset, value);
-    } else {
-        qtest_writel(bus->qts, bus->bar.addr + offset, value);
-    }
-}
-
-void bus_load(Bus *bus, uint64_t address, void *data, size_t length)
-{
-    qtest_memread(bus->qts, address, data, length);
-}
-
-void bus_store(Bus *bus, uint64_t address, const void *data, size_t length)
-{
-    qtest_memwrite(bus->qts, address, data, length);
-}
-
-void bus_wait(Bus *bus, int64_t ns)
-{
-    qtest_clock_step(bus->qts, ns);
-}
-
-/* Pages of RAM that are never touched cost nothing. */
-static Bus *launch_with(const char *ram, const char *machine,
-                        const char *device, const char *more)
-{
-    Bus *bus = g_new0(Bus, 1);
-
-    random_seed(g_test_rand_int());
-    close(g_file_open_tmp("mana-report-XXXXXX", &bus->report, NULL));
-    bus->qts = qtest_initf(
-        "-nodefaults -M %s -M memory-backend=ram -m %s %s "
-        "-object memory-backend-ram,id=ram,size=%s,reserve=off "
-        "-chardev file,id=report,path=%s "
-        "-netdev hubport,id=a,hubid=0 -netdev hubport,id=b,hubid=0 "
-        "-device mana,id=nic,addr=4,report=report,netdev=a%s %s",
-        is_x86() ? "q35" : "virt,gic-version=3 -cpu max", ram, machine,
-        ram, bus->report, device, more);
-    return bus;
-}
-
-static Bus *launch(const char *machine, const char *device, const char *more)
-{
-    return launch_with("1056M", machine, device, more);
-}
-
-static void find_device(Bus *bus)
-{
-    if (is_x86()) {
-        bus->pc = qpci_new_pc(bus->qts, NULL);
-    } else {
-        qpci_init_generic(&bus->generic, bus->qts, NULL, false);
-    }
-    bus->pci = qpci_device_find(bus->pc ?: &bus->generic.bus, DEVFN);
-    g_assert_nonnull(bus->pci);
-}
-
-static Driver *attach(Bus *bus, bool is_pf)
-{
-    find_device(bus);
-    qpci_device_enable(bus->pci);
-    bus->bar = qpci_iomap(bus->pci, 0, NULL);
-    return driver_new(bus, FREE_MEMORY, is_pf);
-}
-
-static Driver *start(const char *device)
-{
-    Driver *d = attach(launch("", device, ""), false);
-
-    driver_start(d);
-    return d;
-}
-
-static void quit(Bus *bus)
-{
-    g_free(bus->pci);
-    if (bus->pc) {
-        qpci_free_pc(bus->pc);
-    }
-    qtest_quit(bus->qts);
-    unlink(bus->report);
-    g_free(bus->report);
-    g_free(bus);
-}
-
-/* @expected names the rules in the report, in order and with spaces. */
-static void finish(Driver *d, const char *expected)
-{
-    g_autoptr(GString) rules = g_string_new("");
-    g_autofree char *text = NULL;
-    g_auto(GStrv) lines = NULL;
-
-    g_assert_true(g_file_get_contents(d->bus->report, &text, NULL, NULL));
-    lines = g_strsplit(text, "\n", -1);
-    for (char **line = lines; *line && **line; line++) {
-        g_autoptr(QDict) dict = qobject_to(QDict,
-                                           qobject_from_json(*line, NULL));
-
-        if (qdict_haskey(dict, "rule")) {
-            g_string_append_printf(rules, "%s ", qdict_get_str(dict, "rule"));
-        }
-    }
-    g_assert_cmpstr(g_strchomp(rules->str), ==, expected);
-    quit(d->bus);
-    driver_free(d);
-}
-
-static QDict *get(Bus *bus, const char *property)
-{
-    return qtest_qmp(bus->qts, "{'execute': 'qom-get', 'arguments': "
-                     "{'path': 'nic', 'property': %s}}", property);
-}
-
-static int64_t live(Bus *bus, const char *kind)
-{
-    g_autoptr(QDict) answer = get(bus, "state");
-    QDict *ledger = qdict_get_qdict(qdict_get_qdict(answer, "return"),
-                                    "ledger");
-
-    return qdict_get_int(qdict_get_qdict(ledger, kind), "live");
-}
 
 static void test_modes(void)
 {
@@ -228,55 +75,6 @@ static void test_flr(void)
     finish(d, "");
 }
 
-typedef struct Loop {
-    Port ports[2];
-    EthQueue sq;
-    EthQueue rq;
-    uint64_t from;
-    uint64_t to;
-} Loop;
-
-/* Two ports on one hub */
-static void loop_open(Driver *d, Loop *loop)
-{
-    loop->ports[0] = port_open(d, 0, NULL, 0);
-    loop->ports[1] = port_open(d, 1, NULL, 0);
-    port_queue(d, &loop->ports[0], MANA_QUEUE_TYPE_SQ, &loop->sq);
-    port_queue(d, &loop->ports[1], MANA_QUEUE_TYPE_RQ, &loop->rq);
-    port_receive_on(d, &loop->ports[1], &loop->rq);
-    loop->from = driver_buffer(d, 4096);
-    loop->to = driver_buffer(d, 4096);
-}
-
-static void loop_post(Driver *d, Loop *loop, uint64_t source)
-{
-    uint8_t frame[1000];
-
-    fill_frame(frame, sizeof(frame), loop->ports[1].mac);
-    bus_store(d->bus, loop->from, frame, sizeof(frame));
-    queue_post_receive(d, &loop->rq.wq, &(Sge) { loop->to, d->bus_key, 4096 },
-                       1);
-    queue_put(d, &loop->sq.wq, 0, &(uint64_t) { 0 }, 8,
-              &(Sge) { source, d->bus_key, sizeof(frame) }, 1);
-    queue_ring(d, &loop->sq.wq, MANA_DOORBELL_SQ);
-}
-
-static bool loop_has_arrived(Driver *d, Loop *loop)
-{
-    uint8_t sent[1000], received[sizeof(sent)];
-    Entry entry;
-
-    bus_wait(d->bus, MS);
-    if (!queue_poll_cq(d, &loop->rq.cq, &entry)) {
-        return false;
-    }
-    bus_load(d->bus, loop->from, sent, sizeof(sent));
-    bus_load(d->bus, loop->to, received, sizeof(received));
-    g_assert_cmpmem(received, le16_to_cpu(entry.rx.single[0].length), sent,
-                    sizeof(sent));
-    return true;
-}
-
 static void test_link(void)
 {
     Driver *d = start(",netdev1=b,mac=52:54:00:00:00:ff");
@@ -296,16 +94,53 @@ static void test_link(void)
 
 static void test_dma_to_mmio(void)
 {
+    /* The device's own doorbells, another device, and nothing at all */
+    uint64_t targets[] = { 0, is_x86() ? 0xfec00000 : 0x09000000, 1ULL << 39 };
+
+    for (unsigned i = 0; i < ARRAY_SIZE(targets); i++) {
+        Driver *d = start(",netdev1=b");
+        Loop loop;
+
+        loop_open(d, &loop);
+        loop.to = targets[i] ?: d->bus->bar.addr + d->doorbells;
+        loop_post(d, &loop, loop.from);
+        loop_post(d, &loop, loop.to);
+        bus_wait(d->bus, MS);
+        OK(TELL(d, NONE, LIST_DEVICES, WORD(0)));
+        finish(d, "dma-fault dma-fault");
+    }
+}
+
+/* Send four frames, of which only the last asks for a CQE. */
+static unsigned count_completions(Driver *d, Loop *loop, uint32_t length,
+                                  unsigned type)
+{
+    unsigned count = 0;
+    Entry entry;
+
+    for (int i = 0; i < 4; i++) {
+        queue_put(d, &loop->sq.wq, 0,
+                  &(uint64_t) { LE64(i < 3 ? R_MANA_TX_NO_CQE_MASK : 0) }, 8,
+                  &(Sge) { loop->from, d->bus_key, length }, 1);
+    }
+    queue_ring(d, &loop->sq.wq, MANA_DOORBELL_SQ);
+    bus_wait(d->bus, MS);
+    for (; queue_poll_cq(d, &loop->sq.cq, &entry); count++) {
+        g_assert_cmpuint(entry.bytes[0] & R_MANA_ETH_CQE_TYPE_MASK, ==, type);
+    }
+    return count;
+}
+
+static void test_tx_error_suppressed(void)
+{
     Driver *d = start(",netdev1=b");
     Loop loop;
 
     loop_open(d, &loop);
-    loop.to = d->bus->bar.addr + d->doorbells;
-    loop_post(d, &loop, loop.from);
-    loop_post(d, &loop, d->bus->bar.addr);
-    bus_wait(d->bus, MS);
-    OK(TELL(d, NONE, LIST_DEVICES, WORD(0)));
-    finish(d, "dma-fault dma-fault");
+    g_assert_cmpuint(count_completions(d, &loop, 60, MANA_CQE_TX_OK), ==, 1);
+    g_assert_cmpuint(count_completions(d, &loop, 20000, MANA_CQE_TX_TOO_LONG),
+                     ==, 4);
+    finish(d, "tx-length tx-length tx-length tx-length");
 }
 
 /* One table of 2 MiB entries maps the driver's memory to itself. */
@@ -389,45 +224,6 @@ static void test_page_types(void)
     finish(d, "");
 }
 
-static void break_a_rule(Driver *d)
-{
-    driver_submit(d, MANA_FUNCTION_NONE, MANA_CMD_DESTROY_PD, 1, HANDLE(1), 8,
-                  0);
-}
-
-static void test_pause(void)
-{
-    Driver *d = start(",on-violation=pause");
-
-    break_a_rule(d);
-    bus_wait(d->bus, MS);
-    qtest_qmp_eventwait(d->bus->qts, "STOP");
-    finish(d, "object-unknown");
-}
-
-static void test_exit(void)
-{
-    Driver *d = attach(launch("", ",on-violation=exit", "-no-shutdown"), false);
-
-    driver_start(d);
-    break_a_rule(d);
-    qtest_set_expected_status(d->bus->qts, 3);
-    bus_wait(d->bus, MS);
-    qtest_wait_qemu(d->bus->qts);
-    finish(d, "object-unknown");
-}
-
-static void assert_refused(QDict *answer, const char *reason)
-{
-    const char *message = qdict_get_str(qdict_get_qdict(answer, "error"),
-                                        "desc");
-
-    if (!strstr(message, reason)) {
-        g_assert_cmpstr(message, ==, reason);
-    }
-    qobject_unref(answer);
-}
-
 static void test_faults(void)
 {
     Driver *d = start(",faults='[{\"command\":\"CREATE_PD\",,"
@@ -466,52 +262,6 @@ static void test_bad_properties(void)
     quit(bus);
 }
 
-static void await_migration(QTestState *qts)
-{
-    for (int i = 0; i < 60000; i++) {
-        g_autoptr(QDict) answer = qtest_qmp_assert_success_ref(
-            qts, "{'execute': 'query-migrate'}");
-        const char *status = qdict_get_try_str(answer, "status");
-
-        g_assert_cmpstr(status, !=, "failed");
-        if (!g_strcmp0(status, "completed")) {
-            return;
-        }
-        g_usleep(10000);
-    }
-    g_assert_not_reached();
-}
-
-static void test_migration(void)
-{
-    g_autofree char *directory = g_dir_make_tmp("mana-XXXXXX", NULL);
-    g_autofree char *uri = g_strdup_printf("unix:%s/socket", directory);
-    /* An announcement would take the receive buffer. */
-    g_autofree char *incoming = g_strdup_printf(
-        "-global migration.announce-rounds=0 -incoming %s", uri);
-    Bus *source = launch("", ",netdev1=b", "");
-    Bus *target = launch("", ",netdev1=b", incoming);
-    Driver *d = attach(source, false);
-    Loop loop;
-
-    driver_start(d);
-    loop_open(d, &loop);
-    loop_post(d, &loop, loop.from);
-    qtest_qmp_assert_success(source->qts, "{'execute': 'migrate', "
-                             "'arguments': {'uri': %s}}", uri);
-    await_migration(source->qts);
-    qtest_qmp_eventwait(target->qts, "RESUME");
-
-    target->bar = source->bar;
-    d->bus = target;
-    bus_wait(target, 10 * MS);
-    g_assert_true(loop_has_arrived(d, &loop));
-    OK(TELL(d, NONE, LIST_DEVICES, WORD(0)));
-    quit(source);
-    finish(d, "");
-    rmdir(directory);
-}
-
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -520,12 +270,12 @@ int main(int argc, char **argv)
     qtest_add_func("mana/flr", test_flr);
     qtest_add_func("mana/link", test_link);
     qtest_add_func("mana/dma-to-mmio", test_dma_to_mmio);
+    qtest_add_func("mana/tx-error-suppressed", test_tx_error_suppressed);
     qtest_add_func("mana/stale-mapping", test_stale_mapping);
     qtest_add_func("mana/page-types", test_page_types);
-    qtest_add_func("mana/on-violation/pause", test_pause);
-    qtest_add_func("mana/on-violation/exit", test_exit);
     qtest_add_func("mana/faults", test_faults);
     qtest_add_func("mana/bad-properties", test_bad_properties);
-    qtest_add_func("mana/migration", test_migration);
+    add_migration_tests();
+    add_report_tests();
     return g_test_run();
 }

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The device's core under libFuzzer and Valgrind."""
+
+import random
+import re
+
+import pytest
+
+from mana_lab import fuzzing, process
+from mana_lab.bench import alone
+from mana_lab.paths import QEMU_BUILD
+from mana_lab.qemu.programs import REPLAY
+
+RUNS = 150
+
+
+@pytest.fixture(scope="module")
+def fuzzer():
+    return fuzzing.fuzzer()
+
+
+def write_inputs(directory, count):
+    generator = random.Random(1)
+    paths = [directory / str(number) for number in range(count)]
+    for path in paths:
+        path.write_bytes(generator.randbytes(600))
+    return paths
+
+
+def test_the_lab_knows_each_target(fuzzer):
+    listing = process.capture([fuzzer], env={"MANA_FUZZ_TARGET": ""}).stderr
+    assert tuple(re.findall(r"^  (\w+)$", listing, re.MULTILINE)) == fuzzing.TARGETS
+
+
+@pytest.mark.parametrize("target", fuzzing.TARGETS)
+def test_a_short_run_finds_nothing(fuzzer, target, tmp_path):
+    write_inputs(tmp_path, 4)
+    outcome = fuzzing.run(fuzzer, target, tmp_path, "-seed=1", f"-runs={RUNS}")
+    assert outcome.finding == ""
+    assert outcome.inputs == RUNS
+
+
+@pytest.mark.parametrize("target", ["commands", "wqes", "frames"])
+def test_no_uninitialised_byte_reaches_the_guest_or_the_wire(target, tmp_path):
+    command = ["valgrind", "--quiet", "--error-exitcode=1", QEMU_BUILD / REPLAY]
+    digest = process.run([*command, *write_inputs(tmp_path, 25)], env=fuzzing.environment(target))
+    assert int(digest, 16)
+
+
+@pytest.mark.parametrize(("load", "usual"), [("regions", 1000), ("pages", 50000), ("qps", 100)])
+def test_ten_times_as_many_cost_about_ten_times_as_much(load, usual):
+    few, many = (alone.instructions(load, count) for count in (usual, 10 * usual))
+    assert 5 * few < many < 11 * few
+    few, many = (alone.cost(load, count).device_bytes for count in (usual, 10 * usual))
+    assert 5 * few < many < 11 * few
