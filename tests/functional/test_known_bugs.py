@@ -1,20 +1,44 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Each known bug shows where its file says, and is harmless with other page sizes."""
+"""Each known bug shows as its file says, and a page-size bug is harmless with other sizes."""
+
+import functools
 
 import pytest
 
 from mana_lab import bugs
-from mana_lab.reproduce import reproduce
+from mana_lab.reproduce import reproduce, run_qtest
+
+ALL = {name: bugs.load(name) for name in bugs.names()}
+
+
+def cases():
+    """Each bug with its own page size, and with every size if the size can matter."""
+    for name, bug in ALL.items():
+        sizes = bugs.LINUX_PAGE_KIBS[bug.linux] if bug.page_kibs else [bug.page_kib()]
+        for kib in sizes if bug.triggers else []:
+            marks = [] if name in bugs.QUICK and kib == bug.page_kib() else [pytest.mark.full]
+            yield pytest.param(name, kib, id=f"{kib}k-{name}", marks=marks)
 
 
 @pytest.fixture(scope="module")
-def outcomes(page_kib):
-    return reproduce([bugs.load(name) for name in bugs.names()], page_kib)
+def outcomes(request):
+    """The selected bugs of one page size run together, so that they share controls and CPUs."""
+    test = test_bug_behaves_as_described
+    selected = [item.callspec.params for item in request.session.items if item.obj is test]
+    return functools.cache(
+        lambda kib: reproduce([ALL[each["name"]] for each in selected if each["kib"] == kib], kib)
+    )
 
 
-@pytest.mark.parametrize("name", bugs.names())
-def test_bug_behaves_as_described(outcomes, name):
-    own = [outcome for outcome in outcomes if outcome.bug.name == name]
-    assert [outcome.trigger for outcome in own] == list(bugs.load(name).triggers)
+@pytest.mark.parametrize(("name", "kib"), list(cases()))
+def test_bug_behaves_as_described(outcomes, name, kib):
+    own = [outcome for outcome in outcomes(kib) if outcome.bug.name == name]
+    assert [(each.trigger, each.page_kib) for each in own] == [(t, kib) for t in ALL[name].triggers]
     for outcome in own:
         assert outcome.as_described, outcome
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", [name for name, bug in ALL.items() if bug.qtest])
+def test_device_side_of_a_bug_that_cannot_be_put_back(name):
+    assert not run_qtest(ALL[name]).failure

@@ -2,71 +2,116 @@
 """Put known bugs back into the driver, and run each beside the fixed driver."""
 
 import argparse
+import textwrap
 from collections.abc import Sequence
 
-from .. import bugs, guests, host, process, rootfs
+from .. import bugs, host, process, rootfs, tools
+from ..arch import ARM64
 from ..console import printable, table
 from ..errors import ExitStatus
+from ..paths import RUNS
 from ..qemu import build
-from ..reproduce import Outcome, buggy_kernel, reproduce
+from ..reproduce import Outcome, QtestOutcome, buggy_kernel, fixed_kernel, reproduce, run_qtest
+
+_SYMPTOM_WIDTH = 64
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bugs", metavar="BUG", nargs="*", help="default: all in tests/bugs")
+    parser.add_argument(
+        "bugs", metavar="BUG", nargs="*", help="a name or a .toml file; default: all in tests/bugs"
+    )
     parser.add_argument(
         "--page-size",
         type=str.upper,
         choices=bugs.PAGE_SIZES,
-        default="64K",
-        help="the arm64 guest's page size (default: %(default)s)",
+        help="the arm64 guest's page size (default: the largest with which each bug shows)",
     )
+    parser.add_argument("--list", action="store_true", help="describe the bugs, and run nothing")
 
 
 def main(options: argparse.Namespace) -> ExitStatus:
-    chosen = [bugs.load(name) for name in options.bugs or bugs.names()]
-    page_kib = bugs.PAGE_SIZES[options.page_size]
+    chosen = [bugs.load(name) for name in dict.fromkeys(options.bugs or bugs.names())]
+    if options.list:
+        print(table([["Bug", "Summary"], *([bug.name, bug.summary] for bug in chosen)]))
+        return ExitStatus.PASSED
+    page_kib = bugs.PAGE_SIZES.get(options.page_size)
     prepare(chosen, page_kib)
-    return show(reproduce(chosen, page_kib))
+    qtests = [run_qtest(bug) for bug in chosen if bug.qtest]
+    return show(reproduce(chosen, page_kib), qtests)
 
 
-def prepare(chosen: Sequence[bugs.Bug], page_kib: int) -> None:
-    def prepare_guest() -> None:
-        rootfs.programs(guests.bug_kernel(page_kib).arch)
-        for bug in chosen:
-            buggy_kernel(bug, page_kib)
+def prepare_guests(chosen: Sequence[bugs.Bug], page_kib: int | None = None) -> None:
+    for bug in (bug for bug in chosen if bug.triggers):
+        rootfs.programs(ARM64)
+        buggy_kernel(bug, bug.page_kib(page_kib))
+        fixed_kernel(bug, bug.page_kib(page_kib))
+        if any(trigger.hardware.dpdk for trigger in bug.triggers):
+            tools.dpdk(ARM64)
+
+
+def prepare(chosen: Sequence[bugs.Bug], page_kib: int | None) -> None:
+    def build_qemu() -> None:
+        build.build()
+        if any(bug.qtest for bug in chosen):
+            build.build("test-programs")
 
     host.install({**host.QEMU_BUILD, **host.GUESTS})
-    process.together(build.build, prepare_guest)
+    process.together(build_qemu, lambda: prepare_guests(chosen, page_kib))
 
 
 def _row(outcome: Outcome) -> list[str]:
-    rules = ", ".join(dict.fromkeys(error.rule for error in outcome.buggy.errors))
+    rules = ", ".join(dict.fromkeys(each.rule for each in outcome.buggy.violations))
+    symptom = outcome.buggy.symptom(outcome.trigger)
     return [
         outcome.bug.name,
         outcome.trigger.name,
-        outcome.buggy.symptom,
+        textwrap.shorten(symptom, _SYMPTOM_WIDTH, placeholder=" ..."),
         rules or "none",
         "passes" if outcome.fixed.clean else "FAILS",
     ]
 
 
 def _surprise(outcome: Outcome) -> str:
-    if not outcome.fixed.clean:
-        return f"the fixed driver failed: {[*outcome.fixed.errors, outcome.fixed.symptom][0]}"
+    trigger, fixed = outcome.trigger, outcome.fixed
+    if not fixed.clean:
+        return f"the fixed driver failed: {[*fixed.violations, fixed.symptom(trigger)][0]}"
+    if outcome.buggy.mishap:
+        return outcome.buggy.mishap
     if not outcome.should_show:
         return f"the change should be harmless with {outcome.page_kib}K pages"
-    trigger = outcome.trigger
-    return f"due were the symptom {trigger.symptom or 'none'} and the rule {trigger.rule or 'none'}"
+    signs = {"symptom": trigger.symptom or "none", "log": trigger.log, "crash": trigger.crash}
+    due = ", ".join(f"the {name} {sign}" for name, sign in signs.items() if sign)
+    return f"due were {due} and the rule {' with '.join(trigger.rules) or 'none'}"
 
 
-def show(outcomes: Sequence[Outcome]) -> ExitStatus:
+def _section(outcomes: Sequence[Outcome]) -> list[str]:
+    first = outcomes[0]
+    linux = f" and Linux {first.bug.linux}" * (first.bug.linux != bugs.DEFAULT_LINUX)
     heading = ["Bug put back", "Trigger", "Symptom in the guest", "Rule reported", "Fixed driver"]
-    lines = [f"\narm64 guest with {outcomes[0].page_kib}K pages:\n"]
-    lines += [table([heading, *map(_row, outcomes)]), ""]
-    lines += [str(outcome.buggy.errors[0]) for outcome in outcomes if outcome.buggy.errors]
-    surprises = [outcome for outcome in outcomes if not outcome.as_described]
-    lines += [
-        f"UNEXPECTED: {each.bug.name}, {each.trigger.name}: {_surprise(each)}" for each in surprises
+    reports = [str(each.buggy.violations[0]) for each in outcomes if each.buggy.violations]
+    title = f"arm64 guest with {first.page_kib}K pages{linux}:"
+    return [title, table([heading, *map(_row, outcomes)]), "\n".join(reports)]
+
+
+def show(outcomes: Sequence[Outcome], qtests: Sequence[QtestOutcome] = ()) -> ExitStatus:
+    by_guest: dict[tuple[str, int], list[Outcome]] = {}
+    for outcome in outcomes:
+        by_guest.setdefault((outcome.bug.linux, outcome.page_kib), []).append(outcome)
+    parts = [part for group in by_guest.values() for part in _section(group)]
+    if qtests:
+        rows = [
+            [each.bug.name, str(each.bug.qtest), "FAILS" if each.failure else "passes"]
+            for each in qtests
+        ]
+        parts.append("Not put back; only the device's side is tested:")
+        parts.append(table([["Bug", "qtest", "Device"], *rows]))
+    surprises = [
+        f"UNEXPECTED: {each.bug.name}, {each.trigger.name}: {_surprise(each)}"
+        for each in outcomes
+        if not each.as_described
     ]
-    print(printable("\n".join(lines).rstrip()))
+    if surprises:
+        surprises.append(f"The logs are in {RUNS}/bug-*")
+    surprises += [f"UNEXPECTED: {each.bug.name}: {each.failure}" for each in qtests if each.failure]
+    print(printable("\n" + "\n\n".join(filter(None, [*parts, "\n".join(surprises)]))))
     return ExitStatus.FAILED if surprises else ExitStatus.PASSED

@@ -2,6 +2,7 @@
 """Rebuild only the drivers' modules, from changed source, for a kernel that is already built."""
 
 import dataclasses
+import re
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class Edit:
     file: str
     old: str
     new: str
+    function: str | None = None  # the only one to look in
 
 
 def _source_files(tree: Path, directories: Iterable[str]) -> list[Path]:
@@ -55,17 +57,30 @@ def read_source(tree: Path, to_change: Iterable[str] = ()) -> Source:
     return {str(path.relative_to(tree)): path.read_text() for path in paths}
 
 
+def _span(text: str, edit: Edit) -> tuple[int, int]:
+    if not edit.function:
+        return 0, len(text)
+    # In the kernel's style, only a function's own braces start a line.
+    head = rf"^(\w[^\n(]*[ *])?{re.escape(edit.function)}\([^;{{]*^{{"
+    if not (found := re.search(head + r".*?^}", text, re.MULTILINE | re.DOTALL)):
+        raise LabError(f"{edit.file} defines no function {edit.function}")
+    return found.span()
+
+
 def edited(source: Source, edits: Iterable[Edit]) -> Source:
     result = dict(source)
     for edit in edits:
         if edit.file not in result:
             places = ", ".join([*DIRECTORIES, RDMA_CORE])
             raise LabError(f"{edit.file} is not a file of the drivers ({places})")
-        if (count := result[edit.file].count(edit.old)) != 1:
+        text = result[edit.file]
+        start, end = _span(text, edit)
+        if (count := text.count(edit.old, start, end)) != 1:
+            place = f"{edit.function} in {edit.file}" if edit.function else edit.file
             raise LabError(
-                f"{edit.file} has {edit.old!r} {count} times, and an edit needs it exactly once"
+                f"{place} has {edit.old!r} {count} times, and an edit needs it exactly once"
             )
-        result[edit.file] = result[edit.file].replace(edit.old, edit.new)
+        result[edit.file] = text[:start] + text[start:].replace(edit.old, edit.new, 1)
     return result
 
 
@@ -81,12 +96,14 @@ def with_driver(base: Base, source: Source, label: str) -> Kernel:
             _synchronise(work, source, directories)
             # Only this variable comes before the kernel's own include path.
             headers = f"NOSTDINC_FLAGS=-nostdinc -I{work}/include"
-            base.make(objects, f"M={work}", headers, "modules")
+            # Line numbers for gdb, with paths as in a kernel tree
+            debugging = f"KCFLAGS=-g -fdebug-prefix-map={work}=."
+            base.make(objects, f"M={work}", headers, debugging, "modules")
             for directory in directories:
                 for module in (work / directory).glob("*.ko"):
                     shutil.copy(module, module_directory(tree, kernel.release))
 
-    recipe = [objects.name, *(text for item in sorted(source.items()) for text in item)]
+    recipe = [objects.name, "-g", *(text for item in sorted(source.items()) for text in item)]
     modules = cache.entry("driver", recipe, build)
     return dataclasses.replace(kernel, module_trees=(*kernel.module_trees, modules))
 
