@@ -114,6 +114,7 @@ bool mana_core_init(ManaCore *core, Error **errp)
     core->tx_buffer = g_malloc(MANA_VLAN_TAG_SIZE + MANA_LSO_MAX);
     core->tlb.entries = core->config.costs.tlb_entries;
     core->tlb.tags = g_new0(uint64_t, core->tlb.entries);
+    mana_timing_init(&core->timing, &core->config);
     for (ManaKind kind = 0; kind < MANA_KINDS; kind++) {
         core->tables[kind].free_object =
             kind == MANA_REGION ? mana_region_free :

@@ -60,8 +60,10 @@ static ManaRing *find_ring(ManaCore *core, ManaKind kind, uint32_t id,
 {
     ManaRing *ring = mana_object_find(core, kind, id);
 
+    /* Linux takes a device's queues away from a process that is running. */
     if (!ring) {
-        mana_report(core, MANA_RULE_DOORBELL_TARGET,
+        mana_report(core, mana_page_is_kernel(page) ?
+                          MANA_RULE_DOORBELL_TARGET : MANA_RULE_DOORBELL_STALE,
                     MANA_FIELDS({ "id", id }, { "page", page }),
                     "%s %u was rung, where a live queue was due",
                     mana_kind_names[kind], id);

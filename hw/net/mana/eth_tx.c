@@ -297,8 +297,8 @@ void mana_eth_tx_work(ManaCore *core, ManaEvent *event)
     unsigned quota = core->config.timing ? 1 : WQES_PER_TURN;
 
     for (unsigned sent = 0; !mana_wq_is_empty(sq) && !sq->disabled; sent++) {
-        if (sent == quota || core->scheduler.budget <= 0) {
-            mana_event_soon(core, event);
+        if ((sent >= quota || core->scheduler.budget <= 0) &&
+            !mana_event_keeps_turn(core, event)) {
             return;
         }
         if (!mana_port_can_send(core, queue->port, event) ||

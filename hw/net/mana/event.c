@@ -129,6 +129,20 @@ void mana_event_after(ManaCore *core, ManaEvent *event, uint64_t ns)
                   core->scheduler.clock + mana_ns_to_cycles(core, ns));
 }
 
+bool mana_event_keeps_turn(ManaCore *core, ManaEvent *event)
+{
+    ManaScheduler *scheduler = &core->scheduler;
+
+    if (scheduler->budget <= 0 ||
+        (scheduler->pending && scheduler->heap[0]->due <= scheduler->clock)) {
+        mana_event_soon(core, event);
+        return false;
+    }
+    scheduler->now = scheduler->clock;
+    scheduler->has_sent = false;
+    return true;
+}
+
 bool mana_event_gives_way(ManaCore *core, ManaEvent *event)
 {
     if (core->scheduler.has_sent) {

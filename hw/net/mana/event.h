@@ -53,6 +53,9 @@ void mana_event_soon(ManaCore *core, ManaEvent *event);
 void mana_event_after(ManaCore *core, ManaEvent *event, uint64_t ns);
 void mana_event_cancel(ManaCore *core, ManaEvent *event);
 
+/* Go on as if run anew, if nothing else is due. Otherwise get back in line. */
+bool mana_event_keeps_turn(ManaCore *core, ManaEvent *event);
+
 /*
  * For a sender that finds no room. If it took the last room itself, it runs
  * again behind the other senders, which thus get to wait ahead of it.

@@ -260,6 +260,16 @@ static void report_access(ManaCore *core, ManaRule rule, const ManaSge *sge,
                 sge->address, sge->key, reason);
 }
 
+/* When a process dies, Linux may destroy an MR before the QP that uses it. */
+static bool was_destroyed(const ManaCore *core, uint32_t key)
+{
+    const ManaTable *mrs = &core->tables[MANA_MR];
+    uint32_t id = key >> KEY_TAG_BITS;
+
+    return id - FIRST_MR < MIN(mrs->created, MANA_MAX_MRS) &&
+           !mana_table_find(mrs, id);
+}
+
 /* *@found stays NULL for the key of bus addresses. */
 static ManaAccessResult resolve(ManaCore *core, uint64_t domain,
                                 const ManaSge *sge, uint32_t right,
@@ -278,8 +288,9 @@ static ManaAccessResult resolve(ManaCore *core, uint64_t domain,
 
     mr = mana_mr_find(core, sge->key);
     if (!mr) {
-        report_access(core, MANA_RULE_KEY_UNKNOWN, sge, right,
-                      "which no live MR has");
+        report_access(core, was_destroyed(core, sge->key) ?
+                            MANA_RULE_KEY_STALE : MANA_RULE_KEY_UNKNOWN,
+                      sge, right, "which no live MR has");
         return MANA_ACCESS_BAD_KEY;
     }
     if (mr->pd->object.handle != domain) {

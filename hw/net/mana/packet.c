@@ -29,11 +29,14 @@ uint16_t mana_checksum(const uint8_t *data, size_t length, uint32_t seed)
 
         sum += (word >> 32) + (uint32_t)word;
     }
-    for (; length >= 2; length -= 2, data += 2) {
-        sum += lduw_le_p(data);
+    if (length & 4) {
+        sum += (uint32_t)ldl_le_p(data);
     }
-    if (length) {
-        sum += *data;
+    if (length & 2) {
+        sum += lduw_le_p(data + (length & 4));
+    }
+    if (length & 1) {
+        sum += data[length - 1];
     }
 
     /* Modulo 0xffff, a shift by 8 swaps the bytes of each word. */

@@ -187,4 +187,12 @@ const ManaRuleInfo mana_rules[MANA_RULES] = {
         "A send WQE has an operation of its QP, the next PSN, and a legal "
         "length."
     },
+    [MANA_RULE_DOORBELL_STALE] = {
+        "doorbell-stale", A_WARNING,
+        "A process stops ringing a queue before the queue is destroyed."
+    },
+    [MANA_RULE_KEY_STALE] = {
+        "key-stale", A_WARNING,
+        "A process's work is done before its MR is destroyed."
+    },
 };

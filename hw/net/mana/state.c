@@ -331,15 +331,25 @@ static void put_faults(const ManaFaultPlan *plan, QList *list)
     }
 }
 
+static uint64_t uses(const ManaStageState *stage)
+{
+    uint64_t total = 0;
+
+    for (unsigned bucket = 0; bucket < MANA_LATENCY_BUCKETS; bucket++) {
+        total += stage->latencies[bucket];
+    }
+    return total;
+}
+
 /* A bound on the cycles within which @percent of the uses were done */
 static uint64_t percentile(const ManaStageState *stage, unsigned percent)
 {
-    uint64_t counted = 0;
+    uint64_t counted = 0, wanted = uses(stage) * percent;
     unsigned bucket = 0;
 
     for (; bucket < MANA_LATENCY_BUCKETS - 1; bucket++) {
         counted += stage->latencies[bucket];
-        if (counted * 100 >= stage->uses * percent) {
+        if (counted * 100 >= wanted) {
             break;
         }
     }
@@ -356,7 +366,7 @@ static void put_timing(const ManaCore *core, QDict *timing)
         const ManaStageState *stage = &core->timing.stages[i];
         QDict *row = mana_state_dict(stages, mana_stage_names[i]);
 
-        mana_state_put(row, "uses", stage->uses);
+        mana_state_put(row, "uses", uses(stage));
         mana_state_put(row, "busy-cycles", stage->busy / MANA_TICKS_PER_CYCLE);
         mana_state_put(row, "stalled-cycles",
                        stage->stalled / MANA_TICKS_PER_CYCLE);

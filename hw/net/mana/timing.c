@@ -34,17 +34,25 @@ const char *const mana_stage_names[MANA_STAGES] = {
     [MANA_STAGE_WIRE_RX] = "wire-rx",
 };
 
-static uint64_t ticks_at_rate(const ManaCore *core, uint64_t bytes,
-                              uint32_t mbps)
+/* The slowest rate times the longest transfer still fits 64 bits. */
+#define RATE_SHIFT 19
+
+static uint64_t ticks_at_rate(uint64_t rate, uint64_t count)
 {
-    return DIV_ROUND_UP(bytes * BITS_PER_BYTE * MANA_TICKS_PER_CYCLE *
-                        core->config.clock_mhz, mbps);
+    return DIV_ROUND_UP(count * rate, BIT_ULL(RATE_SHIFT));
 }
 
-static uint64_t link_latency(const ManaCore *core)
+void mana_timing_init(ManaTiming *timing, const ManaConfig *config)
 {
-    return (uint64_t)core->config.costs.pcie_latency_ns *
-           core->config.clock_mhz * MANA_TICKS_PER_CYCLE / 1000;
+    uint64_t ticks_per_us = (uint64_t)config->clock_mhz * MANA_TICKS_PER_CYCLE;
+    uint64_t byte_at_1_mbps = BITS_PER_BYTE * ticks_per_us << RATE_SHIFT;
+
+    timing->link_latency = config->costs.pcie_latency_ns * ticks_per_us / 1000;
+    timing->pcie_rate = byte_at_1_mbps / config->costs.pcie_mbps;
+    timing->wire_rate = byte_at_1_mbps / config->link_mbps;
+
+    /* Each read holds one of the tags for a round trip. */
+    timing->tag_ticks = 2 * timing->link_latency / config->costs.pcie_reads;
 }
 
 static uint64_t job_time(const ManaJob *job)
@@ -78,10 +86,9 @@ static inline void account(ManaCore *core, ManaStage stage, uint64_t start,
                            uint64_t wait, uint64_t ticks)
 {
     ManaStageState *state = &core->timing.stages[stage];
-    int bucket = 64 - clz64((wait + ticks) / MANA_TICKS_PER_CYCLE);
+    int bucket = 63 - clz64((wait + ticks) / (MANA_TICKS_PER_CYCLE / 2) | 1);
 
     core->scheduler.has_sent = true;
-    state->uses++;
     state->busy += ticks;
     state->stalled += wait;
     state->latencies[MIN(bucket, MANA_LATENCY_BUCKETS - 1)]++;
@@ -99,6 +106,9 @@ static inline void occupy(ManaCore *core, ManaStage stage, uint64_t ticks)
     uint64_t wait = job->stages & BIT(stage) ? 0 : begin - job->start;
 
     state->free_at = begin + ticks;
+    if (stage >= MANA_STAGE_FETCH) {
+        core->timing.free_at = MAX(core->timing.free_at, state->free_at);
+    }
     job->stages |= BIT(stage);
     job->backlog = MAX(job->backlog, wait);
     account(core, stage, job_time(job), wait, ticks);
@@ -158,16 +168,15 @@ void mana_job_transfer(ManaCore *core, ManaDirection direction, size_t length)
     if (!core->config.timing) {
         return;
     }
-    packets = DIV_ROUND_UP(length, costs->pcie_payload);
-    /* Each read holds one of the tags for a round trip. */
+    packets = length <= costs->pcie_payload ? 1 :
+              DIV_ROUND_UP(length, costs->pcie_payload);
     if (direction == MANA_READ) {
-        occupy(core, MANA_STAGE_READ_TAGS,
-               packets * 2 * link_latency(core) / costs->pcie_reads);
+        occupy(core, MANA_STAGE_READ_TAGS, packets * core->timing.tag_ticks);
     }
     serve(core, direction == MANA_READ ? MANA_STAGE_PCIE_READ :
                                          MANA_STAGE_PCIE_WRITE,
-          ticks_at_rate(core, length + packets * TLP_OVERHEAD,
-                        costs->pcie_mbps));
+          ticks_at_rate(core->timing.pcie_rate,
+                        length + packets * TLP_OVERHEAD));
 }
 
 void mana_job_await_reads(ManaCore *core, ManaReadPhase phase)
@@ -176,14 +185,14 @@ void mana_job_await_reads(ManaCore *core, ManaReadPhase phase)
 
     if (core->config.timing && !(job->phases & BIT(phase))) {
         job->phases |= BIT(phase);
-        job->flight += 2 * link_latency(core);
+        job->flight += 2 * core->timing.link_latency;
     }
 }
 
 void mana_job_cross_link(ManaCore *core)
 {
     if (core->config.timing) {
-        core->timing.job.flight += link_latency(core);
+        core->timing.job.flight += core->timing.link_latency;
     }
 }
 
@@ -208,7 +217,7 @@ uint64_t mana_job_cross_wire(ManaCore *core, unsigned port, ManaStage stage,
     ready = stage == MANA_STAGE_WIRE_TX ? job_time(&core->timing.job) :
             core->scheduler.clock * MANA_TICKS_PER_CYCLE;
     start = MAX(*free_at, ready);
-    ticks = ticks_at_rate(core, length + WIRE_OVERHEAD, core->config.link_mbps);
+    ticks = ticks_at_rate(core->timing.wire_rate, length + WIRE_OVERHEAD);
     *free_at = start + ticks;
     account(core, stage, start, start - ready, ticks);
     return DIV_ROUND_UP(*free_at, MANA_TICKS_PER_CYCLE);
@@ -233,12 +242,9 @@ bool mana_pipeline_has_room(ManaCore *core, unsigned port, ManaEvent *retry)
     /* A job that starts now reaches the wire after its two phases of reads. */
     if (port != MANA_NO_PORT) {
         free_at = timing->wires[port].tx_free_at;
-        free_at -= MIN(free_at, 4 * link_latency(core));
+        free_at -= MIN(free_at, 4 * timing->link_latency);
     }
-    for (ManaStage stage = MANA_STAGE_FETCH; stage < MANA_STAGES; stage++) {
-        free_at = MAX(free_at, timing->stages[stage].free_at);
-    }
-    free_at /= MANA_TICKS_PER_CYCLE;
+    free_at = MAX(free_at, timing->free_at) / MANA_TICKS_PER_CYCLE;
     if (free_at <= now + limit) {
         return mana_delay_has_room(core, &timing->completions, retry) &&
                (port == MANA_NO_PORT ||
@@ -306,6 +312,7 @@ void mana_timing_clear(ManaTiming *timing)
         timing->wires[i].tx_free_at = timing->wires[i].rx_free_at = 0;
         mana_delay_clear(&timing->wires[i].frames);
     }
+    timing->free_at = 0;
     mana_delay_clear(&timing->completions);
     mana_delay_clear(&timing->interrupts);
 }
@@ -325,7 +332,6 @@ static const VMStateDescription vmstate_mana_stage = {
     .version_id = 1,
     .fields = (const VMStateField[]) {
         VMSTATE_UINT64(free_at, ManaStageState),
-        VMSTATE_UINT64(uses, ManaStageState),
         VMSTATE_UINT64(busy, ManaStageState),
         VMSTATE_UINT64(stalled, ManaStageState),
         VMSTATE_UINT64_ARRAY(latencies, ManaStageState, MANA_LATENCY_BUCKETS),
@@ -362,6 +368,7 @@ const VMStateDescription vmstate_mana_timing = {
                                      vmstate_mana_wire_timing, ManaWireTiming),
         VMSTATE_MANA_DELAY_LINE(timing.completions, ManaCore),
         VMSTATE_MANA_DELAY_LINE(timing.interrupts, ManaCore),
+        VMSTATE_UINT64(timing.free_at, ManaCore),
         VMSTATE_UINT64(timing.flows, ManaCore),
         VMSTATE_STRUCT(tlb, ManaCore, 1, vmstate_mana_tlb, ManaTlb),
         VMSTATE_END_OF_LIST()

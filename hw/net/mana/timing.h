@@ -31,7 +31,6 @@ typedef enum ManaReadPhase {
 
 typedef struct ManaStageState {
     uint64_t free_at;
-    uint64_t uses;
     uint64_t busy;
     uint64_t stalled;
     /* Bucket n counts uses that were done in under 2^n cycles. */
@@ -61,10 +60,17 @@ typedef struct ManaWireTiming {
 } ManaWireTiming;
 
 typedef struct ManaTiming {
+    /* From the settings, so that a job has no division to do */
+    uint64_t link_latency;
+    uint64_t tag_ticks;
+    uint64_t pcie_rate;     /* ticks for a byte, in fixed point */
+    uint64_t wire_rate;
+
     ManaStageState stages[MANA_STAGES];
     ManaWireTiming wires[MANA_MAX_PORTS];
     ManaDelayLine completions;
     ManaDelayLine interrupts;
+    uint64_t free_at;       /* of the busiest stage that holds up queues */
     uint64_t flows;
 
     ManaJob job;
@@ -121,6 +127,7 @@ void *mana_delay_append(ManaCore *core, ManaDelayLine *line, uint64_t due,
 ManaItem *mana_delay_peek(ManaCore *core, ManaDelayLine *line);
 void mana_delay_clear(ManaDelayLine *line);
 
+void mana_timing_init(ManaTiming *timing, const ManaConfig *config);
 void mana_timing_clear(ManaTiming *timing);
 
 #endif

@@ -2,7 +2,7 @@
 """A kernel that is ready to boot, wherever it came from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,10 +41,12 @@ def module_name(path: str | Path) -> str:
     return Path(path).name.partition(".")[0].replace("-", "_")
 
 
-def install_modules(available: Mapping[str, Path], built_in: str, release: str, tree: Path) -> None:
+def install_modules(
+    available: Mapping[str, Path], built_in: str, release: str, tree: Path, more: Sequence[str] = ()
+) -> None:
     """Fill tree with the wanted modules and what they need, ready for BusyBox's modprobe."""
     directory = module_directory(tree, release)
-    pending = [name for name in WANTED_MODULES if name in available]
+    pending = [name for name in (*WANTED_MODULES, *more) if name in available]
     while pending:
         name = pending.pop()
         module = directory / f"{name}.ko"
@@ -67,11 +69,12 @@ def install_modules(available: Mapping[str, Path], built_in: str, release: str, 
     process.run([host.sbin("depmod"), "--basedir", tree / "usr", release])
 
 
-def collect_modules(origin: Path, release: str, tree: Path) -> None:
+def collect_modules(origin: Path, release: str, tree: Path, more: Sequence[str] = ()) -> None:
     """Install from one of the lab's own kernels, which has everything under origin."""
     available = {
         module_name(path): path for pattern in ("*.ko", "*.ko.xz") for path in origin.rglob(pattern)
     }
     if "mana" not in available:
         raise LabError(f"Linux {release} has no mana module; it needs CONFIG_MICROSOFT_MANA=m")
-    install_modules(available, next(origin.rglob("modules.builtin")).read_text(), release, tree)
+    built_in = next(origin.rglob("modules.builtin")).read_text()
+    install_modules(available, built_in, release, tree, more)

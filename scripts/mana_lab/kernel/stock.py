@@ -37,15 +37,18 @@ class StockKernel:
     series: str
     arch: Arch
     page_kib: int = 4
+    more_modules: tuple[str, ...] = ()  # these take the general flavour, not the cloud one
 
     def get(self) -> Kernel:
-        recipe = [SUITES[self.series], *WANTED_MODULES]
+        recipe = [SUITES[self.series], *WANTED_MODULES, *self.more_modules]
         directory = cache.entry(f"linux-{self.series}-{self._flavour}", recipe, self._fetch)
         return Kernel(self.arch, self.page_kib, directory / "image", (directory / "modules",))
 
     @property
     def _flavour(self) -> str:
-        return "arm64-16k" if self.page_kib == 16 else f"cloud-{self.arch.debian}"
+        if self.page_kib == 16:
+            return "arm64-16k"
+        return self.arch.debian if self.more_modules else f"cloud-{self.arch.debian}"
 
     def _fetch(self, directory: Path) -> None:
         with step(f"Fetching Debian's Linux {self.series} ({self._flavour})"):
@@ -63,5 +66,5 @@ class StockKernel:
             unpacked.mkdir()
             suite.unpack([f"linux-{part}-{release}" for part in parts], unpacked)
             shutil.copy(next(unpacked.rglob("vmlinuz*")), directory / "image")
-            collect_modules(unpacked, release, directory / "modules")
+            collect_modules(unpacked, release, directory / "modules", self.more_modules)
             shutil.rmtree(unpacked)

@@ -209,6 +209,23 @@ static void create_qps(Bench *b)
     }
 }
 
+/* All the queues that one can ask for, and then nothing to do */
+static void sit_idle(Bench *b)
+{
+    EthQueue queue;
+
+    for (unsigned i = 0; i < MANA_MAX_PORTS; i++) {
+        Port port = port_open(b->d, i, NULL, 0);
+
+        for (unsigned n = 0; n < MANA_MAX_QUEUES; n++) {
+            port_queue(b->d, &port, MANA_QUEUE_TYPE_SQ, &queue);
+            port_queue(b->d, &port, MANA_QUEUE_TYPE_RQ, &queue);
+        }
+        port_receive_on(b->d, &port, &queue);
+    }
+    g_assert_cmpint(b->d->bus->wake_at, ==, INT64_MAX);
+}
+
 static const Load loads[] = {
     { "send", prepare_frames, send_frames },
     { "receive", prepare_frames, receive_frames },
@@ -219,6 +236,7 @@ static const Load loads[] = {
     { "regions", prepare_rdma, create_regions },
     { "pages", prepare_rdma, list_pages },
     { "qps", prepare_rdma, create_qps },
+    { "idle", prepare_rdma, sit_idle },
 };
 
 static int64_t cpu_ns(void)
@@ -267,6 +285,7 @@ static int usage(void)
 
 int main(int argc, char **argv)
 {
+    ManaConfig config = fake_config();
     const Load *load = NULL;
     Bench b = { 0 };
     int64_t ns;
@@ -279,8 +298,10 @@ int main(int argc, char **argv)
         return usage();
     }
     module_call_init(MODULE_INIT_QOM);
-    fake_is_timed = !strcmp(argv[3], "on");
-    b.d = fake_start();
+    config.timing = !strcmp(argv[3], "on");
+    config.ports = MANA_MAX_PORTS;
+    config.queues = MANA_MAX_QUEUES;
+    b.d = fake_start_with(config);
     load->prepare(&b);
     ns = measured(load, &b);
     printf("{\"ns\": %" PRId64 ", \"device-bytes\": %zu}\n", ns,

@@ -29,7 +29,7 @@ static Bus *bus_of(ManaCore *core)
     return container_of(core, Bus, core);
 }
 
-static uint8_t *ram_page(Bus *bus, uint32_t number)
+static inline uint8_t *ram_page(Bus *bus, uint32_t number)
 {
     RecentPage *recent = &bus->recent[number % ARRAY_SIZE(bus->recent)];
 
@@ -50,14 +50,14 @@ uint8_t *fake_ram(Bus *bus, uint64_t address)
     return ram_page(bus, address / 4096) + address % 4096;
 }
 
-static bool access_ram(Bus *bus, uint64_t address, uint8_t *data, size_t length,
-                       bool is_write)
+static inline bool access_ram(Bus *bus, uint64_t address, uint8_t *data,
+                              size_t length, bool is_write)
 {
     if (address < FAKE_RAM_START || address > FAKE_RAM_END - length) {
         return false;
     }
     while (length) {
-        uint8_t *ram = fake_ram(bus, address);
+        uint8_t *ram = ram_page(bus, address / 4096) + address % 4096;
         size_t step = MIN(length, 4096 - address % 4096);
 
         /* GCC would expand a memcpy() of at most a page into a slow loop. */

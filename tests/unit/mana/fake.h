@@ -30,7 +30,7 @@ typedef struct RecentPage {
 struct Bus {
     ManaCore core;
     GHashTable *ram;
-    RecentPage recent[509];
+    RecentPage recent[512];
     int64_t wake_at;
     unsigned interrupts[MANA_MAX_VECTORS];
     GQueue sent;            /* on any port, unless there is a peer */

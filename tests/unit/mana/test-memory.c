@@ -230,7 +230,7 @@ static void test_keys(void)
                   "local write");
     check_ethernet_window(&raw, &mr, 4900);
     OK(TELL(d, NONE, DESTROY_MR, HANDLE(mr.handle)));
-    assert_denied(&raw, (Sge) { mr.address, mr.key, 100 }, "key-unknown", "");
+    assert_denied(&raw, (Sge) { mr.address, mr.key, 100 }, "key-stale", "");
 }
 
 static void test_mr_types(void)

@@ -212,6 +212,8 @@ static void test_pages(void)
     queue_arm_cq(d, &cq.queue);
     expect(d, "doorbell-page-owner",
            "page 16, where its own page 18 was due; a mapping starts there");
+    driver_ring(d, 18, MANA_DOORBELL_SQ, 4100);
+    expect(d, "doorbell-stale", "sq 4100");
     release.first = LE32(18);
     REFUSED(d, TELL(d, NONE, DESTROY_RESOURCE_RANGE, &release), "object-in-use",
             "doorbell-page 18");

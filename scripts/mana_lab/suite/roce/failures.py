@@ -14,7 +14,7 @@ _FLUSHED = "Work Request Flushed Error"
 _FATAL = "local work queue catastrophic error"
 
 _KEY_RULES = {
-    "stale-key": "key-unknown",
+    "stale-key": "key-stale",
     "other-pd": "key-domain",
     "before-start": "key-range",
     "past-end": "key-range",

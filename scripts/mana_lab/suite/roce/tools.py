@@ -51,16 +51,19 @@ def _perftest(operation: str, measure: str) -> str:
     return f"ib_{operation}_{measure} -d {{device}} -x {{gid}} -p {{port}} -F -s 5000{reads}"
 
 
-def perftest(pair: Pair, operation: str, measure: str = "bw", *, cm: bool = False) -> None:
-    program = f"{_perftest(operation, measure)} -n {MESSAGES}{' -R' * cm}"
+def run_perftest(pair: Pair, program: str, *, cm: bool = False) -> list[str]:
     client = f"{program} {{host}}"
+    # After its traffic, perftest times the CPU, and gives up if the host was busy meanwhile.
+    for _ in range(_CLOCK_ATTEMPTS):
+        results = pair.try_run(program, client, cm=cm)
+        if not any(each.status and "Correlation coeff" in each.output for each in results):
+            break
+    return pair.expect_success(client, results)
+
+
+def perftest(pair: Pair, operation: str, measure: str = "bw", *, cm: bool = False) -> None:
     with _arriving(pair, f"rx-{operation}s", MESSAGES):
-        # After its traffic, perftest times the CPU, and gives up if the host was busy meanwhile.
-        for _ in range(_CLOCK_ATTEMPTS):
-            results = pair.try_run(program, client, cm=cm)
-            if not any(each.status and "Correlation coeff" in each.output for each in results):
-                break
-        pair.expect_success(client, results)
+        run_perftest(pair, f"{_perftest(operation, measure)} -n {MESSAGES}{' -R' * cm}", cm=cm)
 
 
 def run_all(pair: Pair, *, thorough: bool) -> None:
