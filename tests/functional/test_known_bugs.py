@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Each known bug shows as its file says, and a page-size bug is harmless with other sizes."""
 
+import dataclasses
 import functools
 
 import pytest
@@ -42,3 +43,17 @@ def test_bug_behaves_as_described(outcomes, name, kib):
 @pytest.mark.parametrize("name", [name for name, bug in ALL.items() if bug.qtest])
 def test_device_side_of_a_bug_that_cannot_be_put_back(name):
     assert not run_qtest(ALL[name]).failure
+
+
+def variant(**changes):
+    """A bug whose driver is built already, with another trigger."""
+    bug = ALL["rx-length-trusted"]
+    trigger = dataclasses.replace(bug.triggers[0], **changes)
+    return dataclasses.replace(bug, name="variant", triggers=(trigger,))
+
+
+@pytest.mark.full
+def test_a_fault_that_never_fires_spoils_the_control():
+    [outcome] = reproduce([variant(run="test $(nproc) = 2", hardware=bugs.Hardware(cpus=2))])
+    assert (outcome.fixed.status, outcome.fixed.mishap) == (0, "faults[0] never fired")
+    assert not outcome.as_described
