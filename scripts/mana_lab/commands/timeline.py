@@ -5,8 +5,8 @@ import argparse
 import math
 from pathlib import Path
 
-from .. import timeline
 from ..errors import ExitStatus, UsageError
+from ..timeline import picture, reader, trace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,19 +23,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> ExitStatus:
-    source = timeline.Timeline(options.input, options.from_us * 1000, options.to_us * 1000)
+    source = reader.Timeline(options.input, options.from_us * 1000, options.to_us * 1000)
     suffix = options.output.suffix.lower()
     if suffix not in (".json", ".svg"):
         raise UsageError(f"{options.output} must end in .json (for Perfetto) or .svg (a picture)")
-    span = timeline.extent(source)
+    span = reader.extent(source)
     if options.output.exists() and options.output.samefile(options.input):
         raise UsageError(f"{options.output} is the timeline itself; name another file")
     try:
         with options.output.open("w") as output:
             if suffix == ".svg":
-                timeline.write_picture(source, span, output)
+                picture.write(source, span, output)
             else:
-                timeline.write_trace(source, output)
+                trace.write(source, output)
     except OSError as error:
         raise UsageError(f"cannot write {options.output}: {error.strerror}") from None
     return ExitStatus.PASSED
