@@ -7,16 +7,21 @@ import signal
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
 from mana_lab.paths import CHECKOUT
+from mana_lab.vm.timing import PRESETS
 
 HANG_SECONDS = 60
 
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="use every guest and every page size")
+    parser.addoption("--emulators", type=Path, metavar="DIR", help="boot guests with these")
+    parser.addoption("--timing", choices=PRESETS, help="put the adapters on the cycle model")
+    parser.addoption("--rounds", type=int, default=4, help="how long test_soak.py goes on")
 
 
 def pytest_configure(config):

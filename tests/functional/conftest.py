@@ -1,7 +1,34 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Tests that boot real guests. They need the emulators in build/."""
 
+import dataclasses
+
+import pytest
+
 from mana_lab import guests
+from mana_lab.vm.machine import Machine
+from mana_lab.vm.timing import PRESETS
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _machine_options(pytestconfig):
+    """Apply --emulators and --timing wherever a test has not made its own choice."""
+    emulators, timing = pytestconfig.getoption("emulators"), pytestconfig.getoption("timing")
+    command = Machine.command
+
+    def changed_command(machine, *arguments):
+        if emulators and not machine.emulator:
+            emulator = emulators.absolute() / f"qemu-system-{machine.kernel.arch.name}"
+            machine = dataclasses.replace(machine, emulator=emulator)
+        adapters = [
+            dataclasses.replace(each, properties={**PRESETS.get(timing, {}), **each.properties})
+            for each in machine.adapters
+        ]
+        return command(dataclasses.replace(machine, adapters=adapters), *arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Machine, "command", changed_command)
+        yield
 
 
 def pytest_generate_tests(metafunc):

@@ -16,5 +16,12 @@ until port=$(grep -ls '^mana-lab$' /sys/class/virtio-ports/*/name); do
     sleep 0.05
 done
 port=${port%/name}
+port=/dev/${port##*/}
+
+# A run that has to repeat exactly brings its commands with it.
+if [ -f /unattended ]; then
+    agent </unattended >"$port"
+    reboot -f
+fi
 # This shell stays, to reap orphans.  A port can be opened only once.
-agent <>"/dev/${port##*/}" >&0
+agent <>"$port" >&0

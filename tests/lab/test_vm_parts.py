@@ -8,6 +8,7 @@ import pytest
 from mana_lab.errors import LabError
 from mana_lab.suite.health import alarming_lines
 from mana_lab.vm.channels import Agent, Qmp, Result
+from mana_lab.vm.files import Files
 from mana_lab.vm.machine import Adapter
 from mana_lab.vm.report import Violation, read_violations
 
@@ -48,8 +49,8 @@ def test_report_leaves_out_other_kinds_and_an_unfinished_line(tmp_path):
 
 
 def test_adapter_numbers_its_ports_and_escapes_commas():
-    options = Adapter(["hubport,hubid=0"] * 2, {"mac": "a,b"}).options(1, Path("/x,y"))
-    assert "file,id=mana1.report,path=/x,,y" in options
+    options = Adapter(["hubport,hubid=0"] * 2, {"mac": "a,b"}).options(1, Files(Path("/x,y")))
+    assert "file,id=mana1.report,append=on,path=/x,,y/mana1.jsonl" in options
     assert options[-1].endswith(",netdev=mana1.0,netdev1=mana1.1,mac=a,,b")
 
 

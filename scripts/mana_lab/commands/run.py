@@ -4,16 +4,18 @@
 import argparse
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..console import printable
-from ..errors import ExitStatus, UsageError
+from ..console import printable, step
+from ..errors import ExitStatus, LabError, UsageError
 from ..kernel import trees
 from ..kernel.choice import DEFAULT_VERSION, Choice
 from ..kernel.stock import SUITES
-from ..trial import reports, runner, setup
+from ..trial import reports, runner, setup, timed
 from ..trial.results import exit_status
+from ..vm import recording
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -29,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shard", type=_shard, default=(1, 1), metavar="I/N", help="run part I of the matrix"
     )
+    timed.add_arguments(parser)
 
 
 def shard(choices: Sequence[Choice], index: int, count: int) -> Sequence[Choice]:
@@ -51,10 +54,26 @@ def command_for_large_pages(choice: Choice) -> str:
     return shlex.join(["mana-lab", "run", "--kernel", kernel, *driver, "--page-size", size])
 
 
+def replay(logs: Path) -> ExitStatus:
+    with step(f"Replaying {logs}"):
+        same, different = recording.replay(logs)
+    if different:
+        raise LabError(
+            f"the replay went another way: {', '.join(different)} in {logs} and in its replay "
+            "directory differ. Did --qemu-args add a device whose input QEMU cannot record?"
+        )
+    print(f"The replay matches the recording in {', '.join(same)}.")
+    return ExitStatus.PASSED
+
+
 def main(options: argparse.Namespace) -> ExitStatus:
+    if options.replay:
+        if len(sys.argv) > 4:
+            raise UsageError("a recording has its own machine and tests; give --replay alone")
+        return replay(options.replay)
     reports.forget(options.output)
     choices = shard(setup.choices(options), *options.shard)
-    trials = runner.try_all(choices, options)
+    trials = timed.try_all(choices, options, sys.argv[1:])
     reports.write(trials, options.output)
     if notice := reports.page_size_notice(trials, command_for_large_pages(choices[0])):
         print(printable(f"{notice}\n"))

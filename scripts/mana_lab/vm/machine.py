@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a virtual machine is made of, and the QEMU options that make it."""
 
+import dataclasses
+import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +13,32 @@ from .files import Files
 
 USER_NETWORK = "user,restrict=on"
 
+# An instruction takes 1 ns.
+_ICOUNT = "shift=0"
+_CLOCK_AND_SEED = ("-rtc", "base=2025-01-01T00:00:00,clock=vm", "-seed", "1")
+
+
+class Pace(enum.Enum):
+    """All but the first count instructions, and need one CPU and TCG."""
+
+    HOST = enum.auto()  # guest time is the host's
+    DETERMINISTIC = enum.auto()  # nothing from the host gets in; see unattended.py
+    RECORD = enum.auto()  # all that gets in is logged; see recording.py
+    REPLAY = enum.auto()
+
 
 def escape(value: object) -> str:
     """Keep a comma in a value from starting another QEMU option."""
     return str(value).replace(",", ",,")
+
+
+def _file(name: str, path: Path) -> str:
+    """A chardev that appends, so that the target of a migration can carry on."""
+    return f"file,id={name},append=on,path={escape(path)}"
+
+
+def _journalled(files: Files) -> str:
+    return f",logfile={escape(files.journal)},logappend=on"
 
 
 @dataclass(frozen=True)
@@ -23,15 +47,24 @@ class Adapter:
 
     backends: Sequence[str] = (USER_NETWORK,)  # a -netdev value, less its id, for each port
     properties: Mapping[str, str] = field(default_factory=dict)
+    timeline: bool = False  # write one; it needs timing=on
 
-    def options(self, index: int, report: Path) -> list[str]:
+    def options(self, index: int, files: Files, pace: Pace = Pace.HOST) -> list[str]:
         name = f"mana{index}"
         # Some kernels oops on a function that has no slot, and hot plug needs one too.
         options = ["-device", f"pcie-root-port,id=slot{index},chassis={index + 1},slot={index + 1}"]
-        options += ["-chardev", f"file,id={name}.report,path={escape(report)}"]
+        report = _file(f"{name}.report", files.report(index))
+        options += ["-chardev", report + _journalled(files) * (pace == Pace.DETERMINISTIC)]
         properties = {"id": name, "bus": f"slot{index}", "report": f"{name}.report"}
+        if self.timeline:
+            options += ["-chardev", _file(f"{name}.timeline", files.timeline(index))]
+            properties["timeline"] = f"{name}.timeline"
         for port, backend in enumerate(self.backends):
-            options += ["-netdev", f"{backend},id={name}.{port}"]
+            # The user network's router advertisements come at random.
+            quiet = ",ipv6=off" * (pace == Pace.DETERMINISTIC and backend == USER_NETWORK)
+            options += ["-netdev", f"{backend}{quiet},id={name}.{port}"]
+            if pace in (Pace.RECORD, Pace.REPLAY):
+                options += ["-object", f"filter-replay,id={name}.{port}.log,netdev={name}.{port}"]
             properties[f"netdev{port or ''}"] = f"{name}.{port}"
         settings = (
             f"{key}={escape(value)}" for key, value in (properties | dict(self.properties)).items()
@@ -51,11 +84,24 @@ class Machine:
     launcher: Sequence[str] = ()  # a command to start QEMU through, such as "ip netns exec NAME"
     emulator: Path | None = None
     accelerator: str = "tcg"
+    pace: Pace = Pace.HOST
 
     def command(self, files: Files, qmp_fd: int, agent_fd: int) -> list[str]:
+        channels = ["-chardev", f"socket,id=qmp,fd={qmp_fd}", "-qmp", "chardev:qmp", "-chardev"]
+        if self.pace == Pace.DETERMINISTIC:
+            # A socket would hold the guest up whenever the host is slow to read it.
+            channels.append(_file("agent", files.replies) + _journalled(files))
+        else:
+            channels.append(f"socket,id=agent,fd={agent_fd}")
+        return self.command_with(files, channels)
+
+    def command_with(self, files: Files, channels: Sequence[str]) -> list[str]:
+        """The channels must include a chardev named agent."""
         arch = self.kernel.arch
         # With panic=-1 and -no-reboot, a crash ends QEMU and nobody has to wait for it.
         kernel_args = [f"console={arch.console}", "loglevel=5", "panic=-1", *self.kernel_args]
+        # With an eventfd, a request is served whenever the host gets round to it.
+        serial = "virtio-serial-pci" + ",ioeventfd=off" * (self.pace != Pace.HOST)
         return [
             *self.launcher,
             str(self.emulator or build.emulator(arch.name)),
@@ -64,15 +110,32 @@ class Machine:
             *("-smp", str(self.cpus), "-m", str(self.memory_mib)),
             *("-kernel", str(self.kernel.image), "-initrd", str(files.initramfs)),
             *("-append", " ".join(kernel_args)),
-            *("-chardev", f"file,id=console,path={escape(files.console)}"),
+            *("-chardev", _file("console", files.console)),
             *("-serial", "chardev:console"),
-            *("-chardev", f"socket,id=qmp,fd={qmp_fd}", "-qmp", "chardev:qmp"),
+            *channels,
+            *self._pace_options(files),
             *self.qemu_args,
-            *("-chardev", f"socket,id=agent,fd={agent_fd}", "-device", "virtio-serial-pci"),
-            *("-device", "virtserialport,chardev=agent,name=mana-lab"),
+            *("-device", serial, "-device", "virtserialport,chardev=agent,name=mana-lab"),
             *(
                 option
                 for index, adapter in enumerate(self.adapters)
-                for option in adapter.options(index, files.report(index))
+                for option in adapter.options(index, files, self.pace)
             ),
         ]
+
+    def paced(self, pace: Pace) -> "Machine":
+        if pace == Pace.HOST:
+            return self
+        return dataclasses.replace(self, pace=pace, cpus=1, accelerator="tcg")
+
+    def _pace_options(self, files: Files) -> list[str]:
+        if self.pace == Pace.HOST:
+            return []
+        if self.pace == Pace.DETERMINISTIC:
+            # QEMU outlives the guest, so that the device's state can still be read.
+            return ["-icount", f"{_ICOUNT},sleep=off", *_CLOCK_AND_SEED, "-no-shutdown"]
+        path = (files.replay if self.pace == Pace.RECORD else files).recording
+        log = f"rr={self.pace.name.lower()},rrfile={escape(path)}"
+        # QEMU logs a chardev only if -serial has named it. No machine has a fifth UART to claim it.
+        agent = [*("-serial", "none") * 3, "-serial", "chardev:agent"]
+        return ["-icount", f"{_ICOUNT},{log}", *_CLOCK_AND_SEED, *agent]

@@ -2,6 +2,7 @@
 """The device's report of a driver's violations."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,11 @@ class Violation:
 
 def read_violations(report: Path) -> list[Violation]:
     # What follows the last newline is a line that QEMU is still writing.
-    records = map(json.loads, report.read_bytes().split(b"\n")[:-1])
+    return parse_violations(report.read_bytes().split(b"\n")[:-1])
+
+
+def parse_violations(lines: Iterable[bytes]) -> list[Violation]:
+    records = map(json.loads, lines)
     return [
         Violation(record.pop("rule"), record.pop("severity"), record.pop("message"), record)
         for record in records

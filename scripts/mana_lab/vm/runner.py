@@ -7,15 +7,17 @@ import shutil
 import socket
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from .. import cache, process, rootfs
 from ..console import say
 from ..errors import DriverError, LabError
 from ..paths import RUNS
+from . import recording
 from .channels import BOOT_SECONDS, PATIENCE_SECONDS, Agent, Qmp, Result
 from .files import Files
-from .machine import Machine
+from .machine import Machine, Pace
 from .report import Violation, read_violations
 
 # On a busy host, an x86 guest with several CPUs now and then hangs early in its boot.
@@ -23,12 +25,42 @@ _BOOT_ATTEMPTS = 3
 
 
 class Vm:
-    def __init__(self, machine: Machine, files: Files, pid: int, qmp: Qmp, agent: Agent) -> None:
+    def __init__(self, machine: Machine, files: Files) -> None:
+        """Start QEMU, and wait for nothing."""
         self.machine = machine
         self.files = files
-        self.pid = pid
-        self._qmp = qmp
-        self._agent = agent
+        with contextlib.ExitStack() as stack:
+            our_qmp, their_qmp = socket.socketpair()
+            our_agent, their_agent = socket.socketpair()
+            self._qmp = stack.enter_context(contextlib.closing(Qmp(our_qmp)))
+            self._agent = stack.enter_context(contextlib.closing(Agent(our_agent)))
+            # With QEMU the only holder of its ends, its death reads as the end of the stream.
+            with their_qmp, their_agent, files.qemu_log.open("ab", buffering=0) as log:
+                fds = (their_qmp.fileno(), their_agent.fileno())
+                command = machine.command(files, *fds)
+                log.write(f"{process.quote(command)}\n".encode())
+                self._qemu = stack.enter_context(
+                    process.spawn(command, stdout=log, stderr=subprocess.STDOUT, pass_fds=fds)
+                )
+            self._resources = stack.pop_all()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @property
+    def pid(self) -> int:
+        return self._qemu.pid
+
+    def swap(self, other: "Vm") -> None:
+        """Trade QEMUs, after the guest has moved to the other's."""
+        for name in ("_qemu", "_qmp", "_agent", "_resources"):
+            vars(self)[name], vars(other)[name] = vars(other)[name], vars(self)[name]
+
+    def quit(self) -> int:
+        """Give QEMU all the time that it needs to end, and return its status."""
+        with contextlib.suppress(EOFError, OSError):  # it may be gone before it has answered
+            self._qmp.execute("quit", {})
+        return self._qemu.wait(PATIENCE_SECONDS)
 
     def try_run(self, command: str) -> Result:
         """Run a command in the guest under "sh -e", whatever its status."""
@@ -68,8 +100,8 @@ class Vm:
 
     def forward(self, guest_port: int, backend: str = "mana0.0") -> tuple[str, int]:
         """Return a loopback address that leads to a TCP port on a user network's guest."""
-        self._hmp(f"hostfwd_add {backend} tcp:127.0.0.1:0-:{guest_port}")
-        table = self._hmp("info usernet").partition(f"({backend})")[2]
+        self.hmp(f"hostfwd_add {backend} tcp:127.0.0.1:0-:{guest_port}")
+        table = self.hmp("info usernet").partition(f"({backend})")[2]
         found = re.search(rf"HOST_FORWARD\] +\d+ +127\.0\.0\.1 +(\d+) +\S+ +{guest_port} ", table)
         if not found:
             raise LabError(f"QEMU could not forward a loopback port to {backend}")
@@ -86,6 +118,10 @@ class Vm:
                 self._agent.read_reply()
         self.qmp("set-action", {"reboot": "shutdown"})
 
+    def await_monitor(self) -> None:
+        with self._alive("while starting", LabError):
+            self._qmp.execute("qmp_capabilities", {})
+
     def await_boot(self, *, may_give_up: bool) -> bool:
         with self._alive("while booting", LabError):
             self._qmp.execute("qmp_capabilities", {})
@@ -94,7 +130,7 @@ class Vm:
             self._agent.read_reply()
             return True
 
-    def _hmp(self, line: str) -> str:
+    def hmp(self, line: str) -> str:
         return str(self.qmp("human-monitor-command", {"command-line": line}))
 
     @contextlib.contextmanager
@@ -104,17 +140,15 @@ class Vm:
         except (EOFError, OSError) as error:
             hung = isinstance(error, TimeoutError)
             what = f"gave no answer for {PATIENCE_SECONDS} s" if hung else "stopped"
-            qemu_output = self.files.qemu_log.read_text(errors="replace").partition("\n")[2]
-            console = self.files.console.read_text(errors="replace")
-            lines = [f"the machine {what} {when}", process.tail(console), process.tail(qemu_output)]
-            raise kind(str(self.failure("\n".join(filter(None, lines))))) from error
+            lines = [f"the machine {what} {when}", *self.files.last_words()]
+            raise kind(str(self.failure("\n".join(lines)))) from error
 
 
 @contextlib.contextmanager
 def boot(machine: Machine, name: str) -> Iterator[Vm]:
     """Run a machine for the length of the block. Its logs replace those in build/runs/NAME."""
     for attempt in range(1, _BOOT_ATTEMPTS + 1):
-        with _launch(machine, name) as vm:
+        with prepare(machine, name) as files, contextlib.closing(Vm(machine, files)) as vm:
             if vm.await_boot(may_give_up=attempt < _BOOT_ATTEMPTS):
                 yield vm
                 return
@@ -122,25 +156,17 @@ def boot(machine: Machine, name: str) -> Iterator[Vm]:
 
 
 @contextlib.contextmanager
-def _launch(machine: Machine, name: str) -> Iterator[Vm]:
+def prepare(machine: Machine, name: str | Path) -> Iterator[Files]:
+    """Hold an emptied directory of logs, with the machine's initramfs in it."""
     files = Files(RUNS / name)
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(cache.locked(files.directory))
+    with cache.locked(files.directory):
         shutil.rmtree(files.directory, ignore_errors=True)
         files.directory.mkdir()
         files.console.touch()
-        stack.callback(files.initramfs.unlink, missing_ok=True)
-        rootfs.write_initramfs(machine.kernel, files.initramfs, machine.trees)
-
-        (our_qmp, their_qmp), (our_agent, their_agent) = socket.socketpair(), socket.socketpair()
-        qmp = stack.enter_context(contextlib.closing(Qmp(our_qmp)))
-        agent = stack.enter_context(contextlib.closing(Agent(our_agent)))
-        # With QEMU the only holder of its ends, its death reads as the end of the stream.
-        with their_qmp, their_agent, files.qemu_log.open("wb", buffering=0) as log:
-            fds = (their_qmp.fileno(), their_agent.fileno())
-            command = machine.command(files, *fds)
-            log.write(f"{process.quote(command)}\n".encode())
-            qemu = stack.enter_context(
-                process.spawn(command, stdout=log, stderr=subprocess.STDOUT, pass_fds=fds)
-            )
-        yield Vm(machine, files, qemu.pid, qmp, agent)
+        try:
+            rootfs.write_initramfs(machine.kernel, files.initramfs, machine.trees)
+            if machine.pace == Pace.RECORD:
+                recording.keep(machine, files)
+            yield files
+        finally:
+            files.initramfs.unlink(missing_ok=True)

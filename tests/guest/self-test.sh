@@ -1,0 +1,124 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-or-later
+# self-test NAME: a test of "mana-lab run", without the host's help.
+# RDMA is that property of the device, and SCRIPT is the user's program.
+# A test that is skipped prints why, and exits with 77.
+set -e
+
+gateway=10.0.2.2
+huge_pages=/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages
+driver=/sys/bus/pci/drivers/mana
+
+skip() {
+    echo "$1"
+    exit 77
+}
+
+fail() {
+    echo "$1"
+    exit 1
+}
+
+# Print the name of the first directory, if it exists.
+first_of() {
+    [ -d "$1" ] && echo "${1##*/}"
+}
+
+load_ethernet() {
+    modprobe mana
+    port=$(first_of $driver/*/net/*) ||
+        fail "mana is loaded, but made no network interface"
+}
+
+has_driver() {
+    grep -qs "\(^\|/\)$1.ko" /lib/modules/*/modules.dep /lib/modules/*/modules.builtin
+}
+
+load_rdma() {
+    ip link set "$port" up
+    [ "${RDMA-}" != off ] || skip "the device has rdma=off"
+    for name in ib_uverbs mana_ib; do
+        has_driver $name || skip "the kernel has no $name"
+        modprobe $name
+    done
+    device=$(first_of /sys/class/infiniband/*) ||
+        fail "mana_ib is loaded, but made no verbs device"
+}
+
+# Without kallsyms nothing can be ruled out.
+need_function() {
+    [ ! -e /proc/kallsyms ] || grep -qwm1 "$1" /proc/kallsyms ||
+        skip "the driver has no $2"
+}
+
+need_huge_pages() {
+    [ -e $huge_pages ] ||
+        skip "the kernel has no 2 MiB pages; set CONFIG_HUGETLBFS"
+    echo 3 >$huge_pages
+}
+
+exchange() {
+    dhcp-lease "$port"
+    echo-check $gateway "$1"
+}
+
+load_ethernet
+case $1 in
+probe) ;;
+traffic)
+    exchange 200
+    ;;
+mtu)
+    need_function mana_change_mtu "jumbo frames"
+    for size in 4000 9000 1500; do
+        ip link set "$port" mtu $size
+        exchange 4
+    done
+    ;;
+verbs)
+    load_rdma
+    ibv_devinfo -v | grep PORT_ACTIVE || fail "ibv_devinfo shows no active port"
+    ;;
+regions)
+    load_rdma
+    need_huge_pages
+    for path in /sys/class/infiniband/*; do
+        verbs-regions "${path##*/}"
+    done
+    ;;
+doorbells)
+    load_rdma
+    need_function mana_ib_gd_create_cq "RDMA CQs"
+    verbs-arm-cqs mana_ 6
+    ;;
+rc)
+    load_rdma
+    need_function mana_ib_gd_create_rc_qp "RC QPs"
+    need_huge_pages
+    [ -e /proc/self/pagemap ] ||
+        skip "the kernel hides its page frames; set CONFIG_PROC_PAGE_MONITOR"
+    dhcp-lease "$port"
+    gid=$(find-gid "$device" 10.0.2.15)
+    verbs-patterns "$device" "$gid" scattered spliced huge
+    ;;
+script)
+    (load_rdma) >/dev/null || :
+    cd /share 2>/dev/null || cd /
+    INTERFACE=$port "${SCRIPT:?}" || exit 1 # its own 77 is a failure too
+    ;;
+reload)
+    if [ -e /sys/module/mana/initstate ]; then
+        [ ! -d /sys/module/mana_ib ] || rmmod mana_ib
+        rmmod mana
+    else
+        address=$(first_of $driver/*:*)
+        echo "$address" >$driver/unbind
+        echo "$address" >$driver/bind
+    fi
+    load_ethernet
+    exchange 4
+    ;;
+*)
+    skip "it needs the host to look at the device while the guest waits"
+    ;;
+esac
