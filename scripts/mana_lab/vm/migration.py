@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Live migration and snapshots of a running machine."""
+
+import contextlib
+import dataclasses
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from .channels import PATIENCE_SECONDS
+from .runner import Vm
+
+# With no announcements, the only frames on a wire are the guest's.
+_PARAMETERS = {"max-bandwidth": 1 << 40, "announce-rounds": 0}
+_POLL_SECONDS = 0.05
+
+
+def _await(vm: Vm, condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        vm.expect(time.monotonic() < deadline, f"waited in vain for {what}")
+        time.sleep(_POLL_SECONDS)
+
+
+def migrate(vm: Vm) -> None:
+    """Move the running guest to a new QEMU, for which vm stands from then on."""
+    waiting = dataclasses.replace(
+        vm.machine, qemu_args=[*vm.machine.qemu_args, "-incoming", "defer"]
+    )
+    # The path of a Unix socket has to be short, which one among the logs may not be.
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        contextlib.closing(Vm(waiting, vm.files)) as target,
+    ):
+        address = {"uri": f"unix:{directory}/socket"}
+        target.await_monitor()
+        for each, command in ((target, "migrate-incoming"), (vm, "migrate")):
+            each.qmp("migrate-set-parameters", _PARAMETERS)
+            each.qmp(command, address)
+
+        def has_ended() -> bool:
+            progress = vm.qmp("query-migrate")
+            if progress["status"] == "failed":
+                words = [f"the migration failed: {progress['error-desc']}", *vm.files.last_words()]
+                raise vm.failure("\n".join(words))
+            return bool(progress["status"] == "completed")
+
+        _await(vm, has_ended, "the migration to end")
+        _await(vm, lambda: target.qmp("query-status")["running"], "the guest to run again")
+        vm.swap(target)
+
+
+def add_snapshot_store(vm: Vm, path: Path) -> None:
+    """savevm needs a qcow2 image, though no guest has to see it."""
+    path.write_bytes(b"")
+    vm.qmp("blockdev-add", {"driver": "file", "node-name": "file", "filename": str(path)})
+    image = {"driver": "qcow2", "file": "file"}
+    vm.qmp("blockdev-create", {"job-id": "format", "options": {**image, "size": 0}})
+    _await(vm, lambda: vm.qmp("query-jobs")[0]["status"] == "concluded", "the image")
+    vm.qmp("job-dismiss", {"id": "format"})
+    vm.qmp("blockdev-add", {**image, "node-name": "snapshots"})
+
+
+def save(vm: Vm, tag: str) -> None:
+    complaint = vm.hmp(f"savevm {tag}")
+    vm.expect(not complaint, f"savevm failed: {complaint}")
+
+
+def load(vm: Vm, tag: str) -> None:
+    complaint = vm.hmp(f"loadvm {tag}")
+    vm.expect(not complaint, f"loadvm failed: {complaint}")
