@@ -5,6 +5,7 @@ import argparse
 
 from . import process
 from .commands import (
+    bench,
     check,
     compare,
     demo,
@@ -29,6 +30,7 @@ COMMANDS = {
     "inspect": inspect,
     "explain": explain,
     "timeline": timeline,
+    "bench": bench,
     "fuzz": fuzz,
 }
 

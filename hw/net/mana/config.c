@@ -25,6 +25,8 @@ const ManaSetting mana_settings[] = {
       "Speed of each port in Mbit/s" },
     { "hwc-timeout-ms", AT(hwc_timeout_ms), 60000, 1, 3600000,
       "Command timeout that drivers are told to use" },
+    { "tx-batch-us", AT(tx_batch_us), 500, 0, 100000,
+      "With timing off, how long completed sends may wait for one interrupt" },
     { "clock-mhz", AT(clock_mhz), 1000, 1, 10000,
       "Rate of the device's clock" },
     { "pcie-latency-ns", AT(costs.pcie_latency_ns), 500, 0, 1000000,

@@ -87,6 +87,7 @@ typedef struct ManaConfig {
     uint32_t max_frame;
     uint32_t link_mbps;
     uint32_t hwc_timeout_ms;
+    uint32_t tx_batch_us;
     uint32_t clock_mhz;
     bool rdma;
     bool large_pages;

@@ -255,6 +255,22 @@ static void admit(ManaCore *core, ManaWqObject *queue, const ManaWqe *wqe)
     }
 }
 
+/*
+ * Waking QEMU's main loop costs a guest more than a send does, so a stream is
+ * served in batches. A send that may be waiting for its answer is no stream.
+ */
+static void hold_stream(ManaCore *core, const Send *send)
+{
+    ManaWqObject *queue = send->queue;
+    uint64_t answers = queue->port->received.frames;
+    bool is_stream = send->is_lso || (answers == queue->answers &&
+                                      mana_event_pending(&queue->cq->announce));
+
+    queue->answers = answers;
+    queue->wq->hold_until = !is_stream ? 0 : core->scheduler.clock +
+        (uint64_t)queue->cq->batch_usec * core->config.clock_mhz;
+}
+
 /* False if the queue has to wait */
 static bool send_next(ManaCore *core, ManaWqObject *queue)
 {
@@ -282,6 +298,7 @@ static bool send_next(ManaCore *core, ManaWqObject *queue)
     send.long_oob = FIELD_EX64(send.oob, MANA_TX, FORMAT) ==
                     MANA_TX_FORMAT_LONG ? ldl_le_p(send.wqe.oob + 8) : 0;
     send.is_lso = FIELD_EX64(send.wqe.header, MANA_WQE, OOB_IN_SGL);
+    hold_stream(core, &send);
     complete(core, queue, process(core, &send),
              FIELD_EX64(send.oob, MANA_TX, NO_CQE));
     sq->ring.head += send.wqe.size;

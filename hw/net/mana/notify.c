@@ -18,6 +18,9 @@
 #define EQ_RESERVE      32
 #define EQ_RETRY_NS     1000000
 
+/* A quarter of the smallest ring that Linux allows */
+#define BATCH_COUNT     32
+
 /* Past this, an interrupt goes out at once: a guest can ask for any number. */
 #define DELAYED_INTERRUPT_BYTES (64 * KiB)
 
@@ -223,15 +226,17 @@ static void announce(ManaCore *core, ManaEvent *event)
 /* The event goes out at the count or the time, whichever comes first. */
 static void moderate(ManaCore *core, ManaCq *cq, uint32_t completions)
 {
+    uint32_t usec = cq->moderation_usec ?: cq->batch_usec;
+    uint32_t count = cq->moderation_usec ? cq->moderation_count : BATCH_COUNT;
+
     if (!cq->eq || !completions) {
         return;
     }
     cq->unannounced += completions;
-    if (!cq->moderation_usec ||
-        (cq->moderation_count && cq->unannounced >= cq->moderation_count)) {
+    if (!usec || (count && cq->unannounced >= count)) {
         announce(core, &cq->announce);
     } else if (!mana_event_pending(&cq->announce)) {
-        mana_event_after(core, &cq->announce, cq->moderation_usec * 1000ULL);
+        mana_event_after(core, &cq->announce, usec * 1000ULL);
     }
 }
 

@@ -32,6 +32,7 @@ typedef struct ManaCq {
     uint64_t withheld_until;
     ManaEvent announce;
     ManaEq *eq;
+    uint32_t batch_usec;    /* stands in while the driver has no moderation */
 } ManaCq;
 
 extern const VMStateDescription vmstate_mana_eq;

@@ -71,11 +71,14 @@ void mana_wq_doorbell(ManaCore *core, ManaWq *wq, uint32_t position)
     }
     wq->tail = position;
     if (wq->wants_doorbell) {
+        bool is_filling = wq->tail - mana_wq_head(wq) >= wq->ring.size / 4;
+
         wq->flow = mana_flow_new(core);
         mana_job_begin(core, wq->flow);
         mana_job_cross_link(core);
         mana_job_use(core, MANA_STAGE_DOORBELL);
-        mana_event_at(core, &wq->work, mana_job_due(core));
+        mana_event_at(core, &wq->work,
+                      MAX(mana_job_due(core), is_filling ? 0 : wq->hold_until));
     }
 }
 
@@ -204,6 +207,7 @@ const VMStateDescription vmstate_mana_wq = {
         VMSTATE_UINT32(tail, ManaWq),
         VMSTATE_BOOL(disabled, ManaWq),
         VMSTATE_BOOL(wants_doorbell, ManaWq),
+        VMSTATE_UINT64(hold_until, ManaWq),
         VMSTATE_UINT64(flow, ManaWq),
         VMSTATE_MANA_EVENT(work, ManaWq),
         VMSTATE_END_OF_LIST()

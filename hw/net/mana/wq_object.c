@@ -28,6 +28,11 @@ static bool link_queue(ManaCore *core, ManaWqObject *queue)
                               queue->is_sq ? mana_eth_tx_work :
                                              mana_eth_rx_work);
     mana_event_attach(core, &queue->batch.flush, mana_eth_rx_flush);
+
+    /* An interrupt costs an emulated guest more than a small send does. */
+    if (queue->cq && queue->is_sq && !core->config.timing) {
+        queue->cq->batch_usec = core->config.tx_batch_us;
+    }
     return queue->wq && queue->cq &&
            queue->cq->notifier.ring.object.users == 1 &&
            queue->cq->notifier.ring.object.function == MANA_FUNCTION_ETHERNET &&
@@ -101,6 +106,7 @@ const VMStateDescription vmstate_mana_wq_object = {
         VMSTATE_UINT32(cq_id, ManaWqObject),
         VMSTATE_BOOL(admitted, ManaWqObject),
         VMSTATE_UINT64(not_before, ManaWqObject),
+        VMSTATE_UINT64(answers, ManaWqObject),
         VMSTATE_BOOL(starved, ManaWqObject),
         VMSTATE_UINT64(wait_until, ManaWqObject),
         VMSTATE_UINT32(batch.count, ManaWqObject),

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from .. import fuzzing, guests, host, lint, process, rdma_core, rootfs, tools
+from .. import bugs, fuzzing, guests, host, lint, process, rdma_core, rootfs, tools
 from ..arch import ARM64, X86_64
 from ..console import say, step
 from ..errors import ExitStatus
 from ..paths import BUILD, CHECKOUT
 from ..qemu import build
 from ..suite import selftests
+from . import repro
 
 Result = tuple[str, bool]  # a test's name, and whether it passed
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--full",
         action="store_true",
-        help="boot every guest, and try the known bugs with every page size",
+        help="boot every guest, and try every known bug",
     )
 
 
@@ -67,6 +68,7 @@ def _prepare_guests(*, full: bool) -> None:
         rdma_core.PYVERBS_RELEASE.tree()
         tools.scripting(X86_64)
         selftests.tree(X86_64)
+    repro.prepare_guests([bugs.load(name) for name in (bugs.names() if full else bugs.QUICK)])
 
 
 def _lint() -> Iterator[Result]:

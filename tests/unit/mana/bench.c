@@ -299,6 +299,7 @@ int main(int argc, char **argv)
     }
     module_call_init(MODULE_INIT_QOM);
     config.timing = !strcmp(argv[3], "on");
+    config.tx_batch_us = 500;
     config.ports = MANA_MAX_PORTS;
     config.queues = MANA_MAX_QUEUES;
     b.d = fake_start_with(config);

@@ -279,6 +279,9 @@ ManaConfig fake_config(void)
         *mana_switch_field(&config, row) = row->initial;
     }
     config.timing = fake_is_timed;
+
+    /* Most tests want to see each send at once. */
+    config.tx_batch_us = 0;
     return config;
 }
 

@@ -160,6 +160,7 @@ static ManaConfig choose_config(Fuzz *f)
     config.timing = (bits & 6) == 6;
     config.timeline = config.timing && (bits & 8);
     config.costs.jitter_cycles = bits & 16 ? 900 : 0;
+    config.tx_batch_us = bits & 16 ? 500 : 0;
     config.moderation = bits & 32;
     config.strict_lso = bits & 64;
     config.large_pages = bits & 128;

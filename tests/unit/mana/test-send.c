@@ -299,8 +299,47 @@ static void test_clamp(void)
     g_assert_cmpuint(d->bus->sent.length, ==, 9);
 }
 
+static unsigned frames_after(Nic *nic, unsigned sends, int64_t ns)
+{
+    while (sends--) {
+        nic_post_plain(nic, 60);
+    }
+    bus_wait(nic->d->bus, ns);
+    return nic->d->bus->sent.length;
+}
+
+static void test_batching(void)
+{
+    ManaConfig config = fake_config();
+    uint8_t answer[60];
+    Driver *d;
+    Nic nic;
+
+    config.tx_batch_us = 500;
+    d = fake_start_with(config);
+    nic = nic_open(d);
+    fill_frame(answer, sizeof(answer), nic.port.mac);
+
+    /* Requests that are answered leave at once. */
+    for (unsigned i = 1; i <= 3; i++) {
+        fake_receive(d, answer, sizeof(answer));
+        g_assert_cmpuint(frames_after(&nic, 1, 10000), ==, i);
+    }
+    g_assert_cmpuint(d->bus->interrupts[1], ==, config.timing);
+
+    /* The second send in a row starts a stream. */
+    g_assert_cmpuint(frames_after(&nic, 1, 10000), ==, 4);
+    g_assert_cmpuint(frames_after(&nic, 2, 480000), ==, config.timing ? 6 : 4);
+    g_assert_cmpuint(frames_after(&nic, 0, 20000), ==, 6);
+    g_assert_cmpuint(d->bus->interrupts[1], ==, 1);
+
+    /* A quarter of the ring is a batch, however soon it comes. */
+    g_assert_cmpuint(frames_after(&nic, 64, 10000), ==, 70);
+}
+
 void add_send_tests(void)
 {
+    add_scenario("send/batching", test_batching);
     add_scenario("send/checksums", test_checksums);
     add_test("send/lso", test_lso);
     add_scenario("send/lso-layout", test_lso_layout);
