@@ -82,7 +82,7 @@ def chart(measures: Sequence[Measure]) -> str:
         better = "lower" if measure.lower_is_better else "higher"
         title = f"{measure.load} ({measure.unit}; {better} is better)"
         parts.append(_text(10, y, title, 'font-weight="bold"'))
-        scale = _BAR / max(map(max, measure.samples.values()))
+        scale = _BAR / max(max(samples) for samples in measure.samples.values())
         for name, samples in measure.samples.items():
             y += _ROW
             low, high = (_LEFT + scale * end(samples) for end in (min, max))

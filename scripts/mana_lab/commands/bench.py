@@ -26,7 +26,6 @@ _PACKAGES: host.Packages = {
     "valgrind": lambda: shutil.which("valgrind") is not None,
 }
 
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"default: {' '.join(_GROUPS)}")
     parser.add_argument("--rounds", type=positive, default=5, help="of each load (default: 5)")
@@ -36,12 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--chart", type=Path, metavar="FILE", help="write a chart as SVG")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every sample")
 
-
 def main(options: argparse.Namespace) -> ExitStatus:
     if unknown := set(options.groups) - set(_GROUPS):
         raise UsageError(f"there is no group {min(unknown)!r}; use {', '.join(_GROUPS)}")
-    for path in filter(None, (options.chart, options.json)):
-        if path.is_dir() or not path.parent.is_dir():
+    for path in (options.chart, options.json):
+        if path and (path.is_dir() or not path.parent.is_dir()):
             raise UsageError(f"cannot write {path}; name a file in a directory that exists")
     host.install({**host.QEMU_BUILD, **host.GUESTS, **_PACKAGES})
     build.build()
