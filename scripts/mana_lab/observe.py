@@ -115,12 +115,12 @@ def observe(vm: Vm, trigger: Trigger) -> Observation:
     except DriverError as error:
         return Observation(mishap=f"before the trigger, {error}")
     earlier = len(vm.violations())
-    if trigger.faults:
-        _set_faults(vm, trigger.faults)
     command = trigger.run
     if trigger.deadline:
         command = f"within {trigger.deadline} sh -ec {shlex.quote(command)}"
     try:
+        if trigger.faults:
+            _set_faults(vm, trigger.faults)
         result = vm.try_run(command)
         warnings = health.kernel_warnings(vm)
         mishap = _idle_faults(vm)
