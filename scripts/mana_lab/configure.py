@@ -8,13 +8,12 @@ from pathlib import Path
 from . import host, process
 from .console import say
 from .errors import ExitStatus
-from .qemu import build, source
-
+from .qemu import build, graft
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="configure",
-        usage="%(prog)s [--qemu-src DIR] [-- QEMU-CONFIGURE-ARGS]",
+        usage="%(prog)s [--qemu-src DIR] [--full] [-- QEMU-CONFIGURE-ARGS]",
         description="Prepare build/ to compile QEMU with the MANA device. "
         "Arguments after -- go to QEMU's own configure, and override ours.",
     )
@@ -22,16 +21,21 @@ def main() -> int:
         "--qemu-src",
         metavar="DIR",
         type=lambda text: Path(text).resolve(),
-        help=f"a QEMU {source.SERIES} tree, which is copied and left unchanged (default: Debian's)",
+        help=f"a tree of QEMU {' or '.join(graft.MOVED_HEADERS)}, which is copied and left "
+        "unchanged (default: Debian's)",
+    )
+    parser.add_argument(
+        "--full",
+        action="store_true",
+        help="build all of QEMU's usual devices, and each feature whose libraries are installed",
     )
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     options = parser.parse_args(words[:split])
     host.require(host.QEMU_BUILD)
-    build.configure(options.qemu_src, words[split + 1 :])
+    build.configure(options.qemu_src, words[split + 1 :], full=options.full)
     say("Now run: ninja -C build && meson test -C build")
     return ExitStatus.PASSED
-
 
 if __name__ == "__main__":
     process.run_main("configure", main)

@@ -8,7 +8,6 @@
 
 #include "qemu/osdep.h"
 #include "migration/qemu-file-types.h"
-#include "qapi/error.h"
 #include "qemu/units.h"
 #include "fifo.h"
 
@@ -129,8 +128,4 @@ static bool load_fifo(QEMUFile *f, void *opaque, size_t size,
     return true;
 }
 
-const VMStateInfo vmstate_info_mana_fifo = {
-    .name = "mana/fifo",
-    .load = load_fifo,
-    .save = save_fifo,
-};
+MANA_VMSTATE_INFO(vmstate_info_mana_fifo, "mana/fifo", load_fifo, save_fifo);

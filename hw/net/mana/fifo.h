@@ -7,7 +7,7 @@
 #ifndef HW_NET_MANA_FIFO_H
 #define HW_NET_MANA_FIFO_H
 
-#include "migration/vmstate.h"
+#include "compat.h"
 
 typedef struct ManaBlock ManaBlock;
 

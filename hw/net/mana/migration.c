@@ -158,20 +158,20 @@ static bool load_config(QEMUFile *f, void *opaque, size_t size,
     return true;
 }
 
-static const VMStateInfo vmstate_info_config = {
-    .name = "mana/config",
-    .load = load_config,
-    .save = save_config,
-};
+MANA_VMSTATE_INFO(vmstate_info_mana_config, "mana/config", load_config,
+                  save_config);
+
+MANA_ADAPT_POST_LOAD(core_post_load)
 
 const VMStateDescription vmstate_mana_core = {
     .name = "mana/core",
     .version_id = 1,
     .pre_save = core_pre_save,
     .pre_load = core_pre_load,
-    .post_load_errp = core_post_load,
+    MANA_POST_LOAD(core_post_load),
     .fields = (const VMStateField[]) {
-        VMSTATE_SINGLE(config, ManaCore, 0, vmstate_info_config, ManaConfig),
+        VMSTATE_SINGLE(config, ManaCore, 0, vmstate_info_mana_config,
+                       ManaConfig),
         VMSTATE_UINT64(scheduler.sequence, ManaCore),
         VMSTATE_UINT64_ARRAY(checker.counts, ManaCore, MANA_MAX_RULES),
         VMSTATE_STRUCT(plan, ManaCore, 1, vmstate_mana_fault_plan,

@@ -9,6 +9,7 @@
 #include "qemu/bswap.h"
 #include "qemu/host-utils.h"
 #include "net/eth.h"
+#include "compat.h"
 #include "packet.h"
 
 #define IP4(field) offsetof(struct ip_header, field)
@@ -66,13 +67,15 @@ void mana_packet_parse(ManaPacket *packet, uint8_t *data, size_t length)
     *packet = (ManaPacket) { .data = data, .length = length };
     eth_get_protocols(&iov, 1, 0, &is_ip4, &is_ip6, &packet->l3, &packet->l4,
                       &packet->payload, &ip6, &ip4, &l4);
-    if (!is_ip4 && !is_ip6) {
+    /* Older versions of QEMU leave the lengths of the headers to the caller. */
+    if ((!is_ip4 && !is_ip6) || packet->l4 > length ||
+        packet->l4 < packet->l3 + sizeof(struct ip_header)) {
         return;
     }
     packet->ip_version = is_ip4 ? 4 : 6;
     if (l4.proto == ETH_L4_HDR_PROTO_UDP) {
         packet->protocol = IP_PROTO_UDP;
-    } else if (l4.proto == ETH_L4_HDR_PROTO_TCP &&
+    } else if (l4.proto == ETH_L4_HDR_PROTO_TCP && packet->payload <= length &&
                packet->payload >= packet->l4 + sizeof(struct tcp_hdr)) {
         packet->protocol = IP_PROTO_TCP;
     } else {

@@ -6,7 +6,6 @@
 
 #include "qemu/osdep.h"
 #include "migration/qemu-file-types.h"
-#include "qapi/error.h"
 #include "table.h"
 
 static uint32_t next_chunk(uint32_t id)
@@ -129,11 +128,8 @@ static bool load_objects(QEMUFile *f, void *opaque, size_t size,
     return true;
 }
 
-const VMStateInfo vmstate_info_mana_objects = {
-    .name = "mana/objects",
-    .load = load_objects,
-    .save = save_objects,
-};
+MANA_VMSTATE_INFO(vmstate_info_mana_objects, "mana/objects", load_objects,
+                  save_objects);
 
 const VMStateDescription vmstate_mana_object = {
     .name = "mana/object",

@@ -7,7 +7,7 @@
 #ifndef HW_NET_MANA_TABLE_H
 #define HW_NET_MANA_TABLE_H
 
-#include "migration/vmstate.h"
+#include "compat.h"
 
 #define MANA_ID_BITS        20
 #define MANA_CHUNK_SLOTS    512

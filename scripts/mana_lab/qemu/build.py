@@ -24,23 +24,25 @@ _OPTIONS = (
     "--disable-install-blobs",
     "--disable-debug-info",
     "--enable-werror",
-    "--without-default-features",
     "--enable-fdt=system",
+)
+
+# Only what the lab needs, for a short build
+_SMALL = (
+    "--without-default-features",
     *(f"--enable-{name}" for name in ("tcg", "kvm", "slirp", "pixman", "attr", "virtfs")),
     "--without-default-devices",
     *(f"--with-devices-{arch}={graft.DEVICE_SET}" for arch in graft.DEVICES),
 )
 
-
 def emulator(arch: str) -> Path:
     return BUILD / f"qemu-system-{arch}"
 
-
-def configure(user_tree: Path | None = None, arguments: Sequence[str] = ()) -> None:
-    if user_tree and not all(
-        (user_tree / name).is_file() for name in ("VERSION", "qemu-options.hx")
-    ):
-        raise UsageError(f"{user_tree} is not a QEMU source tree; name the top directory of one")
+def configure(
+    user_tree: Path | None = None, arguments: Sequence[str] = (), *, full: bool = False
+) -> None:
+    if user_tree:
+        graft.series(user_tree)
     if user_tree and user_tree.is_relative_to(QEMU_SOURCE):
         raise UsageError(f"{user_tree} is the copy that configure replaces; name the original")
     origin = user_tree or source.tree()
@@ -51,7 +53,8 @@ def configure(user_tree: Path | None = None, arguments: Sequence[str] = ()) -> N
         graft.graft(QEMU_SOURCE)
         _write_environment(tools)
         QEMU_BUILD.mkdir(exist_ok=True)
-        process.run([QEMU_ENV, "../qemu-src/configure", *_OPTIONS, *arguments], cwd=QEMU_BUILD)
+        options = [*_OPTIONS, *(() if full else _SMALL), *arguments]
+        process.run([QEMU_ENV, "../qemu-src/configure", *options], cwd=QEMU_BUILD)
         _install_firmware(firmware)
         for arch in graft.DEVICES:
             emulator(arch).unlink(missing_ok=True)
@@ -59,24 +62,22 @@ def configure(user_tree: Path | None = None, arguments: Sequence[str] = ()) -> N
         again = ["--reconfigure"] if (BUILD / "build.ninja").exists() else []
         process.run(["meson", "setup", *again, BUILD, CHECKOUT])
         choices = {"tree": user_tree and str(user_tree), "arguments": arguments, "setup": _setup()}
-        _CHOICES.write_text(json.dumps(choices))
-
+        _CHOICES.write_text(json.dumps({**choices, "full": full}))
 
 def build(target: str = "emulators") -> None:
     """Bring a target of meson.build up to date, keeping what the user gave to ./configure."""
     choices = json.loads(_CHOICES.read_text()) if _CHOICES.exists() else {}
     if choices.get("setup") != _setup():
         tree = choices.get("tree")
-        configure(Path(tree) if tree else None, choices.get("arguments", ()))
+        full = choices.get("full", False)
+        configure(Path(tree) if tree else None, choices.get("arguments", ()), full=full)
     with cache.locked(QEMU_BUILD), step(f"Building QEMU's {target}"):
         process.run(["ninja", "-C", BUILD, target])
-
 
 def _setup() -> str:
     """Changes whenever an earlier configuration would no longer do."""
     places = (CHECKOUT, source.python_tools(), source.firmware())
     return cache.digest([*map(str, places), Path(__file__), Path(graft.__file__)])
-
 
 def _copy_source(origin: Path) -> None:
     """The graft edits files, so it gets a copy. Times are kept, to spare a rebuild."""
@@ -96,7 +97,6 @@ def _copy_source(origin: Path) -> None:
     shutil.copytree(origin, QEMU_SOURCE, symlinks=True, ignore=unwanted)
     record.write_text(str(origin))
 
-
 def _write_environment(python_tools: Path) -> None:
     variables = {
         "PYTHONPATH": python_tools,
@@ -114,7 +114,6 @@ def _write_environment(python_tools: Path) -> None:
         f'#!/bin/sh\n# Run a command in the environment of QEMU\'s build.\n{exports}exec "$@"\n'
     )
     QEMU_ENV.chmod(0o755)
-
 
 def _install_firmware(firmware: Path) -> None:
     """An emulator that is not installed looks for its files under qemu-bundle, beside it."""

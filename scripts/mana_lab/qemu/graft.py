@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Link this checkout's directories into a QEMU tree, and tell its build about them."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..cache import write_if_changed
-from ..errors import LabError
+from ..errors import LabError, UsageError
 from ..paths import CHECKOUT
 
 DEVICE_SET = "mana"
@@ -52,6 +53,33 @@ DEVICES = {
 }
 
 
+# For each series that the device builds in: the headers that it has under another name.
+# The other differences are in hw/net/mana/compat.h.
+MOVED_HEADERS: dict[str, dict[str, str]] = {
+    "11.1": {},
+    "10.0": {
+        "exec/icount.h": "system/cpu-timers.h",
+        "hw/core/qdev-properties.h": "hw/qdev-properties.h",
+        "hw/core/qdev-properties-system.h": "hw/qdev-properties-system.h",
+        "hw/core/registerfields.h": "hw/registerfields.h",
+    },
+}
+
+
+def series(tree: Path) -> str:
+    if not all((tree / name).is_file() for name in ("VERSION", "qemu-options.hx")):
+        raise UsageError(f"{tree} is not a QEMU source tree; name the top directory of one")
+    version = (tree / "VERSION").read_text(errors="replace").strip()
+    # A development version ends in 50 or more, and is on its way to the next series.
+    found = re.fullmatch(r"(\d+\.\d+)\.[0-4]?\d", version)
+    if not found or found[1] not in MOVED_HEADERS:
+        raise UsageError(
+            f"{tree} is QEMU {version}, but the device builds in a release of "
+            f"{' or '.join(MOVED_HEADERS)}; check out one of those"
+        )
+    return found[1]
+
+
 def graft(tree: Path) -> None:
     """Grafting a second time changes no file, so it causes no rebuild."""
     for name in LINKED_DIRECTORIES:
@@ -60,6 +88,8 @@ def graft(tree: Path) -> None:
         link.symlink_to(CHECKOUT / name)
     for insertion in INSERTIONS:
         insertion.apply(tree)
+    for name, old_name in MOVED_HEADERS[series(tree)].items():
+        write_if_changed(tree / "include" / name, f'#include "{old_name}"\n')
     for arch, devices in DEVICES.items():
         path = tree / "configs" / "devices" / f"{arch}-softmmu" / f"{DEVICE_SET}.mak"
         write_if_changed(path, "".join(f"CONFIG_{device}=y\n" for device in devices.split()))
