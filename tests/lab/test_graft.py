@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 import pytest
 
-from mana_lab.errors import LabError
+from mana_lab.errors import LabError, UsageError
 from mana_lab.paths import CHECKOUT
 from mana_lab.qemu import graft
 
@@ -12,6 +12,8 @@ def tree(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     for insertion in graft.INSERTIONS:
         (tmp_path / insertion.file).write_text(f"first\n{insertion.after or 'middle'}\nlast\n")
+    (tmp_path / "VERSION").write_text("11.1.4\n")
+    (tmp_path / "qemu-options.hx").touch()
     return tmp_path
 
 
@@ -37,3 +39,16 @@ def test_unfamiliar_tree_is_refused(tree):
     (tree / "meson.build").write_text("project('qemu')\n")
     with pytest.raises(LabError, match=r"meson\.build does not have the line"):
         graft.graft(tree)
+
+
+def test_the_older_series_gets_forwarding_headers(tree):
+    (tree / "VERSION").write_text("10.0.13\n")
+    graft.graft(tree)
+    assert "system/cpu-timers.h" in (tree / "include/exec/icount.h").read_text()
+
+
+@pytest.mark.parametrize("version", ["9.2.4", "10.1.0", "11.1.50", "11.10.0", ""])
+def test_another_version_is_refused(tree, version):
+    (tree / "VERSION").write_text(version)
+    with pytest.raises(UsageError, match=r"a release of 11\.1 or 10\.0"):
+        graft.series(tree)

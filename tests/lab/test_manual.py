@@ -1,27 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The manual names what the device has."""
+"""The manual builds, and names what the device has."""
 
 import re
+import sys
 
+from mana_lab import process, reference
+from mana_lab.device import rules
 from mana_lab.paths import CHECKOUT
 
 DEVICE = CHECKOUT / "hw/net/mana"
-MANUAL = " ".join((CHECKOUT / "docs/system/devices/mana.rst").read_text().split())
+PAGE = reference.PAGE.read_text()
 
 
-def test_each_rule_is_stated_as_in_the_code():
-    source = (DEVICE / "rules.c").read_text()
-    rules = re.findall(r'"([\w-]+)", AN?_(ERROR|WARNING),\n((?:\s+".*"\n)+)', source)
-    assert len(rules) == source.count("[MANA_RULE_")
-    for name, severity, lines in rules:
-        invariant = "".join(re.findall(r'"(.*)"', lines))
-        assert f"``{name}`` - {severity.lower()} - {invariant}" in MANUAL
+def test_sphinx_has_no_warning(tmp_path):
+    process.run([sys.executable, "-m", "sphinx", "-q", "-W", CHECKOUT / "docs", tmp_path])
+    assert "region-page-count" in (tmp_path / "system/devices/mana.html").read_text()
 
 
-def test_each_property_and_fault_action_is_named():
-    tables = (DEVICE / "qom.c").read_text() + (DEVICE / "config.c").read_text()
-    properties = re.findall(r'^    \{ "([\w-]+)", ', tables, re.MULTILINE)
+def test_the_generated_tables_are_current():
+    assert reference.updated_page() == PAGE, "run scripts/update-reference"
+    assert len(rules.load()) == (DEVICE / "rules.c").read_text().count("[MANA_RULE_")
+    assert all(f"* - ``{name}``" in PAGE for name in (*rules.load(), "queues", "walk-cycles"))
+
+
+def test_each_fault_action_is_named():
     actions = re.findall(r'\[MANA_ACTION_\w+\] = "([\w-]+)"', (DEVICE / "fault.c").read_text())
-    assert properties
     assert actions
-    assert [name for name in properties + actions if f"``{name}``" not in MANUAL] == []
+    assert [name for name in actions if f"``{name}``" not in PAGE] == []

@@ -164,14 +164,15 @@ static const char *const descriptions[][2] = {
     { "netdev", "Backend of the first port" },
     { "mac", "MAC address of the first port; the others count up from it" },
     { "mode", "vf, pf or pf2: PCI device 0x00ba, 0x00b9 or 0x00c1" },
-    { "backend-offloads", "on/off: leave checksums and segmentation to a "
-                          "backend that has a vnet header" },
+    { "backend-offloads", "on/off: exchange frames that lack checksums or "
+                          "segmentation with a backend that has a vnet "
+                          "header" },
     { "timeline", "ID of a chardev for the stages of the cycle model" },
     { "report", "ID of a chardev for the report, one JSON object a line" },
     { "on-violation", "warn, log, pause or exit: what to do at an error" },
     { "faults", "List of faults to inject; writable while the VM runs" },
     { "state", "Every object and counter (read-only)" },
-    { "walk", "Set a key and an address; then get the way to the bus address" },
+    { "walk", "Set a key and an address, then get the way to a bus address" },
 };
 
 static bool may_change(Object *object, const char *name, Error **errp)
@@ -216,12 +217,14 @@ static void set_switch(Object *object, Visitor *v, const char *name,
 static void add_settings(ObjectClass *class)
 {
     for (const ManaSetting *row = mana_settings; row->name; row++) {
+        g_autofree char *description = g_strdup_printf(
+            "%s; %u to %u", row->description, row->min, row->max);
+
         object_property_set_default_uint(
             object_class_property_add(class, row->name, "uint32", get_number,
                                       set_number, NULL, (void *)row),
             row->initial);
-        object_class_property_set_description(class, row->name,
-                                              row->description);
+        object_class_property_set_description(class, row->name, description);
     }
     for (const ManaSwitch *row = mana_switches; row->name; row++) {
         object_property_set_default_bool(

@@ -211,18 +211,16 @@ static ManaRdmaError send_packet(ManaCore *core, ManaQp *qp,
     return MANA_ERROR_NONE;
 }
 
-static bool may_send(ManaCore *core, ManaQp *qp, const Request *request)
+static bool may_send(const ManaQp *qp, const Request *request)
 {
     const ManaRequester *requester = &qp->requester;
 
-    if (qp->type == MANA_QP_RC &&
-        (mana_psn_diff(requester->send_psn, requester->acked) >= WINDOW ||
-         (requester->reads && FIELD_EX32(request->control, MANA_SEND, FENCE)) ||
-         ((request->flags & MANA_ROCE_READ) &&
-          requester->reads >= MAX(qp->attributes.outbound_reads, 1)))) {
-        return false;
-    }
-    return mana_wire_is_ready(core, qp, &qp->sq->work);
+    return qp->type != MANA_QP_RC ||
+           !(mana_psn_diff(requester->send_psn, requester->acked) >= WINDOW ||
+             (requester->reads &&
+              FIELD_EX32(request->control, MANA_SEND, FENCE)) ||
+             ((request->flags & MANA_ROCE_READ) &&
+              requester->reads >= MAX(qp->attributes.outbound_reads, 1)));
 }
 
 static void complete_unreliable(ManaCore *core, ManaQp *qp,
@@ -267,7 +265,9 @@ static ManaRdmaError send_request(ManaCore *core, ManaQp *qp, bool *is_sent)
             *is_sent = true;
             break;
         }
-        if (!may_send(core, qp, &request)) {
+        /* The caller found room for one packet, which the fetch cannot take. */
+        if (!may_send(qp, &request) ||
+            (!is_first && !mana_wire_is_ready(core, qp, &qp->sq->work))) {
             break;
         }
         if (!is_first) {

@@ -79,6 +79,9 @@ static void report_misfit(ManaCore *core, const ManaRegionShape *shape,
     g_autofree char *size = size_to_str(mana_page_size(type));
     g_autofree char *start = shape->offset ?
         g_strdup_printf(" from offset %u", shape->offset) : g_strdup("");
+    const ManaRegionShape from_start = {
+        shape->length, 0, type, shape->page_count
+    };
 
     if (!shape->length) {
         mana_report(core, MANA_RULE_REGION_EXTENT, fields,
@@ -89,12 +92,14 @@ static void report_misfit(ManaCore *core, const ManaRegionShape *shape,
                     shape->offset, type, size, suggestion);
     } else {
         mana_report(core, MANA_RULE_REGION_PAGE_COUNT, fields,
-                    "page type %u (%s) x %u page%s %s %" PRIu64 " bytes%s%s",
+                    "page type %u (%s) x %u page%s %s %" PRIu64 " bytes%s%s%s",
                     type, size, shape->page_count,
                     shape->page_count == 1 ? "" : "s",
                     shape->page_count < pages_touched(shape, type) ?
                     "cannot hold" : "is too many for",
-                    shape->length, start, suggestion);
+                    shape->length, start,
+                    fits(&from_start, type) ? "; offset 0 would fit" : "",
+                    suggestion);
     }
 }
 

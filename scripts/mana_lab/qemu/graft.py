@@ -18,20 +18,21 @@ LINKED_DIRECTORIES = ("hw/net/mana", "include/hw/net/mana", "tests/unit/mana", "
 class Insertion:
     file: str
     line: str
-    after: str | None = None  # a whole line of the file; None appends
+    after: str | None = None  # whole lines of the file; None appends
 
     def apply(self, tree: Path) -> None:
         path = tree / self.file
-        lines = path.read_text().splitlines()
-        if self.line in lines:
+        text = path.read_text()
+        if f"\n{self.line}\n" in text:
             return
-        if self.after is not None and lines.count(self.after) != 1:
+        anchor = f"\n{self.after}\n"
+        if self.after is not None and text.count(anchor) != 1:
             raise LabError(
                 f"cannot graft the device: {self.file} does not have the line "
                 f"{self.after.strip()!r} exactly once; use a supported version of QEMU"
             )
-        lines.insert(len(lines) if self.after is None else lines.index(self.after) + 1, self.line)
-        path.write_text("\n".join(lines) + "\n")
+        end = len(text) if self.after is None else text.index(anchor) + len(anchor)
+        path.write_text(f"{text[:end]}{self.line}\n{text[end:]}")
 
 
 INSERTIONS = (

@@ -7,3 +7,13 @@ mana_qtest = executable('mana-test',
                               'mana-test.c', 'test-migration.c', 'test-report.c'),
                         include_directories: include_directories('..'),
                         dependencies: [qemuutil, qos])
+
+foreach arch : ['aarch64', 'x86_64']
+  if 'qemu-system-' + arch in emulators and 'CONFIG_MANA_RDMA' in config_all_devices
+    test('qtest-@0@/mana-test'.format(arch), mana_qtest,
+         depends: emulators['qemu-system-' + arch],
+         env: {'QTEST_QEMU_BINARY': './qemu-system-' + arch},
+         args: ['--tap', '-k'], protocol: 'tap', timeout: 300,
+         suite: ['qtest', 'qtest-' + arch])
+  endif
+endforeach

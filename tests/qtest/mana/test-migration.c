@@ -154,7 +154,7 @@ static void save_samples(const char *directory)
     state = get(d->bus, "state");
     qdict_del(state, "rules");
     json = qobject_to_json(QOBJECT(state));
-    write_sample(directory, "state.json", json->str);
+    write_sample(directory, "state.jsonl", json->str);
     g_assert_true(g_file_get_contents(d->bus->report, &report, NULL, NULL));
     write_sample(directory, "report.jsonl", report);
     finish(d, "object-unknown");
@@ -218,7 +218,7 @@ static Bus *load_sample(const char *directory, const char *device)
 
 static void check_resumes(const char *directory)
 {
-    g_autofree char *text = read_sample(directory, "state.json");
+    g_autofree char *text = read_sample(directory, "state.jsonl");
     QObject *saved = qobject_from_json(text, &error_abort);
     Bus *bus = load_sample(directory, "");
     g_autoptr(QDict) state = NULL;
@@ -275,7 +275,7 @@ static void check_keeps_keys(const char *old, const char *new, const char *name)
 static void test_samples(void)
 {
     static const char *const names[] = {
-        "stream.xz", "state.json", "report.jsonl", "timeline.jsonl",
+        "stream.xz", "state.jsonl", "report.jsonl", "timeline.jsonl",
     };
     const char *first = g_test_get_filename(G_TEST_BUILT, "samples", "1", NULL);
     const char *kept = getenv("MANA_SAMPLES");

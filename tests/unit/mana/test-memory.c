@@ -38,7 +38,8 @@ static void test_shapes(void)
             "would fit");
     REFUSED(d, try_shape(d, 4, 0, 65536, 16), "region-page-count",
             "too many for 65536 bytes; type 0 would fit");
-    REFUSED(d, try_shape(d, 0, 4095, 2, 1), "region-page-count", "offset 4095");
+    REFUSED(d, try_shape(d, 0, 4095, 2, 1), "region-page-count",
+            "from offset 4095; offset 0 would fit; type 1 would fit");
     REFUSED(d, try_shape(d, 0, 4095, UINT64_MAX, 1), "region-page-count", "");
     g_assert_cmpint(fake_live(d, MANA_REGION), ==, MANA_HWC_RINGS + 1);
 

@@ -224,8 +224,33 @@ static void test_repeatable(void)
     g_assert_false(g_str_equal(first, other));
 }
 
+/* Even the fetch of a WQE is more than the pipeline may hold. */
+static void test_no_backlog(void)
+{
+    ManaConfig config = timed_config();
+    uint8_t frame[60];
+    Endpoint self;
+    Nic nic;
+
+    config.costs.backlog_cycles = 0;
+    nic = nic_open(fake_start_with(config));
+    nic_fill(&nic, &nic.rq, 2, sizeof(frame));
+    fill_frame(frame, sizeof(frame), nic.port.mac);
+    for (int i = 0; i < 2; i++) {
+        nic_post_plain(&nic, 60);
+        fake_receive(nic.d, frame, sizeof(frame));
+    }
+    for (int i = 0; i < 2; i++) {
+        g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, MANA_CQE_TX_OK);
+        g_assert_cmpuint(nic_poll(&nic, &nic.rq, NULL), ==, MANA_CQE_RX_OK);
+    }
+    self = rdma_start(nic.d, false, true);
+    check_translation(nic.d, &self, 0);
+}
+
 void add_timing_tests(void)
 {
+    add_test("timing/no-backlog", test_no_backlog);
     add_test("timing/latency", test_latency);
     add_test("timing/rates", test_rates);
     add_test("timing/fairness", test_fairness);

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The exported patches, in a plain tree of QEMU."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from mana_lab import process
+from mana_lab.paths import BUILD, CHECKOUT, QEMU_ENV
+from mana_lab.qemu import series, source
+
+IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "qemu-mana"), ("EMAIL", "qemu-mana@example.org"))
+}
+
+
+@pytest.fixture(scope="module")
+def patches(tmp_path_factory):
+    command = [CHECKOUT / "scripts/export-series", tmp_path_factory.mktemp("series")]
+    return [Path(line) for line in process.run(command, env=IDENTITY).splitlines()]
+
+
+def git(tree, *words):
+    return process.run(["git", *words], cwd=tree, env=IDENTITY)
+
+
+def put_under_git(tree):
+    """Tracking only the files that the series changes saves hashing all of QEMU."""
+    git(tree, "init", "--quiet")
+    git(tree, "add", *{each.file for patch in series.patches() for each in patch.insertions})
+    git(tree, "commit", "--quiet", "--message=QEMU")
+
+
+def test_the_series_applies_and_holds_the_whole_device(patches, tmp_path):
+    for name in {each.file for patch in series.patches() for each in patch.insertions}:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source.tree() / name, tmp_path / name)
+    put_under_git(tmp_path)
+    git(tmp_path, "am", *patches)
+    assert len(patches) == 6
+    assert "Signed-off-by" not in git(tmp_path, "log")
+    for directory in ("hw/net/mana", "include/hw/net/mana", "tests/unit/mana", "tests/qtest/mana"):
+        process.run(["diff", "-r", "-x", "compat.h", CHECKOUT / directory, tmp_path / directory])
+
+
+@pytest.mark.full
+def test_checkpatch_finds_no_error(patches):
+    command = [source.tree() / "scripts/checkpatch.pl", "--no-signoff", "--terse", *patches]
+    lines = process.capture(command, cwd=source.tree()).stdout.splitlines()
+    assert sum(line.startswith("total: 0 errors") for line in lines) == len(patches)
+    # The first patch lists every directory, and samples have no place for a comment.
+    questions = ("does MAINTAINERS need updating?", "need 'SPDX-License-Identifier'?")
+    assert [line for line in lines if "WARNING" in line and not line.endswith(questions)] == []
+
+
+@pytest.mark.skipif(not os.environ.get("MANA_LAB_BUILD_SERIES"), reason="it builds another QEMU")
+def test_the_series_builds_and_passes_its_qtests(patches):
+    tree = BUILD / "series"
+    shutil.rmtree(tree, ignore_errors=True)
+    shutil.copytree(source.tree(), tree, symlinks=True)
+    put_under_git(tree)
+    devices = "ARM_VIRT ARM_SMMUV3 PCIE_PORT MANA".split()
+    device_set = tree / "configs/devices/aarch64-softmmu/small.mak"
+    device_set.write_text("".join(f"CONFIG_{name}=y\n" for name in devices))
+    options = """
+        --target-list=aarch64-softmmu --disable-download --disable-install-blobs --enable-werror
+        --disable-debug-info --without-default-features --enable-tcg --enable-fdt=system
+        --without-default-devices --with-devices-aarch64=small -Doptimization=0
+    """.split()
+
+    def run(*command):
+        return process.run([QEMU_ENV, *command], cwd=tree)
+
+    # Ethernet has to stand alone.
+    git(tree, "am", *patches[:3])
+    run("./configure", f"--python={sys.executable}", "--cc=ccache gcc", *options)
+    run("ninja", "-C", "build", "qemu-system-aarch64")
+    assert "queues=" in run("build/qemu-system-aarch64", "-device", "mana,help")
+
+    git(tree, "am", *patches[3:])
+    device_set.write_text(device_set.read_text() + "CONFIG_MANA_RDMA=y\n")
+    meson = ["build/pyvenv/bin/python3", "-m", "mesonbuild.mesonmain"]
+    assert "subtests passed" in run(*meson, "test", "-C", "build", "qtest-aarch64/mana-test")
+    shutil.rmtree(tree)
