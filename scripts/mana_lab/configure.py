@@ -10,6 +10,7 @@ from .console import say
 from .errors import ExitStatus
 from .qemu import build, graft
 
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="configure",
@@ -36,6 +37,7 @@ def main() -> int:
     build.configure(options.qemu_src, words[split + 1 :], full=options.full)
     say("Now run: ninja -C build && meson test -C build")
     return ExitStatus.PASSED
+
 
 if __name__ == "__main__":
     process.run_main("configure", main)

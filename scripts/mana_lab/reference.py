@@ -17,9 +17,11 @@ _HELP_LINE = re.compile(r"^  ([\w-]+)=<\w+>(?: +- (.*?) *(?:\(default: (.*)\))?)
 _TABLE = re.compile(r"(\.\. Written by scripts/update-reference: (\w+)\n\n).*\n(?:(?: .*)?\n)*")
 _TIMING = "Timing: "
 
+
 def _help(device: str) -> list[tuple[str, str, str]]:
     text = process.run([build.emulator("x86_64"), "-device", f"{device},help"])
     return sorted(_HELP_LINE.findall(text))
+
 
 def _list_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [".. list-table::", "   :header-rows: 1", ""]
@@ -31,6 +33,7 @@ def _list_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
             )
             lines += wrapped or [lead.rstrip()]
     return "\n".join(lines) + "\n\n"
+
 
 def _tables() -> dict[str, str]:
     of_any_device = {name for name, _, _ in _help("igb")} - {"mac", "netdev"}
@@ -48,14 +51,17 @@ def _tables() -> dict[str, str]:
         "rules": _list_table(["Rule", "Severity", "Invariant"], stated),
     }
 
+
 def updated_page() -> str:
     tables = _tables()
     return _TABLE.sub(lambda found: found[1] + tables[found[2]], PAGE.read_text())
+
 
 def main() -> int:
     build.build()
     PAGE.write_text(updated_page())
     return ExitStatus.PASSED
+
 
 if __name__ == "__main__":
     process.run_main("update-reference", main)

@@ -26,6 +26,7 @@ _PACKAGES: host.Packages = {
     "valgrind": lambda: shutil.which("valgrind") is not None,
 }
 
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"default: {' '.join(_GROUPS)}")
     parser.add_argument("--rounds", type=positive, default=5, help="of each load (default: 5)")
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--chart", type=Path, metavar="FILE", help="write a chart as SVG")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every sample")
+
 
 def main(options: argparse.Namespace) -> ExitStatus:
     if unknown := set(options.groups) - set(_GROUPS):

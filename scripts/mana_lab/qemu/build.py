@@ -35,8 +35,10 @@ _SMALL = (
     *(f"--with-devices-{arch}={graft.DEVICE_SET}" for arch in graft.DEVICES),
 )
 
+
 def emulator(arch: str) -> Path:
     return BUILD / f"qemu-system-{arch}"
+
 
 def configure(
     user_tree: Path | None = None, arguments: Sequence[str] = (), *, full: bool = False
@@ -64,6 +66,7 @@ def configure(
         choices = {"tree": user_tree and str(user_tree), "arguments": arguments, "setup": _setup()}
         _CHOICES.write_text(json.dumps({**choices, "full": full}))
 
+
 def build(target: str = "emulators") -> None:
     """Bring a target of meson.build up to date, keeping what the user gave to ./configure."""
     choices = json.loads(_CHOICES.read_text()) if _CHOICES.exists() else {}
@@ -74,10 +77,12 @@ def build(target: str = "emulators") -> None:
     with cache.locked(QEMU_BUILD), step(f"Building QEMU's {target}"):
         process.run(["ninja", "-C", BUILD, target])
 
+
 def _setup() -> str:
     """Changes whenever an earlier configuration would no longer do."""
     places = (CHECKOUT, source.python_tools(), source.firmware())
     return cache.digest([*map(str, places), Path(__file__), Path(graft.__file__)])
+
 
 def _copy_source(origin: Path) -> None:
     """The graft edits files, so it gets a copy. Times are kept, to spare a rebuild."""
@@ -97,6 +102,7 @@ def _copy_source(origin: Path) -> None:
     shutil.copytree(origin, QEMU_SOURCE, symlinks=True, ignore=unwanted)
     record.write_text(str(origin))
 
+
 def _write_environment(python_tools: Path) -> None:
     variables = {
         "PYTHONPATH": python_tools,
@@ -114,6 +120,7 @@ def _write_environment(python_tools: Path) -> None:
         f'#!/bin/sh\n# Run a command in the environment of QEMU\'s build.\n{exports}exec "$@"\n'
     )
     QEMU_ENV.chmod(0o755)
+
 
 def _install_firmware(firmware: Path) -> None:
     """An emulator that is not installed looks for its files under qemu-bundle, beside it."""
