@@ -4,6 +4,7 @@
 import os
 import select
 import signal
+import struct
 import subprocess
 import sys
 import textwrap
@@ -22,17 +23,32 @@ def pytest_addoption(parser):
     parser.addoption("--emulators", type=Path, metavar="DIR", help="boot guests with these")
     parser.addoption("--timing", choices=PRESETS, help="put the adapters on the cycle model")
     parser.addoption("--rounds", type=int, default=4, help="how long test_soak.py goes on")
+    parser.addoption("--slow", action="store_true", help="also run tests that take many minutes")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: run only with --full")
+    config.addinivalue_line("markers", "slow: run only with --slow")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("full"):
-        left_out = [item for item in items if item.get_closest_marker("full")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    unwanted = [marker for marker in ("full", "slow") if not config.getoption(marker)]
+    left_out = [item for item in items if any(map(item.get_closest_marker, unwanted))]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture
+def rpm():
+    """Pack one directory of a tree as an RPM package, whose headers say nothing."""
+
+    def pack(root, directory):
+        command = f"find ./{directory} | cpio --create --format=newc | zstd"
+        packed = subprocess.run(command, shell=True, cwd=root, capture_output=True, check=True)
+        header = b"\x8e\xad\xe8\x01" + struct.pack(">III", 0, 1, 3) + bytes(16 + 3)
+        return b"\xed\xab\xee\xdb" + bytes(92) + header + bytes(5) + header + packed.stdout
+
+    return pack
 
 
 @pytest.fixture

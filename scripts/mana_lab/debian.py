@@ -40,6 +40,7 @@ class Suite:
 
     name: str
     arch: str = "amd64"
+    sources: bool = False  # read its index of source packages, as is always done for backports
 
     def package_names(self, prefix: str) -> list[str]:
         with self._apt() as config:
@@ -66,7 +67,7 @@ class Suite:
     @contextlib.contextmanager
     def _apt(self) -> Iterator[Path]:
         """Yield apt's configuration file, with an index that is fresh for this run."""
-        home = cache_root() / "apt" / f"{self.name}-{self.arch}"
+        home = cache_root() / "apt" / f"{self.name}-{self.arch}{'-sources' * self.sources}"
         config = home / "apt.conf"
         with cache.locked(home):
             if self not in _updated:
@@ -85,8 +86,8 @@ class Suite:
         for directory in ("lists/partial", "none"):
             (home / directory).mkdir(parents=True, exist_ok=True)
         (home / "status").touch()
-        # Only backports are read for source packages, and other source indexes are large.
-        kinds = ["deb", "deb-src"] if self.name.endswith("-backports") else ["deb"]
+        # The source indexes of all but backports are large.
+        kinds = ["deb", "deb-src"] if self.sources or self.name.endswith("-backports") else ["deb"]
         (home / "sources.list").write_text(
             "".join(f"{kind} [signed-by={KEYRING}] {mirror()} {self.name} main\n" for kind in kinds)
         )

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The commands for a driver's developer, run as the manual says."""
 
+import argparse
+import gzip
 import json
 import lzma
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tarfile
@@ -12,10 +15,12 @@ from pathlib import Path
 
 import pytest
 
-from mana_lab import bugs, guests
+from mana_lab import bugs, cache, debian, guests, process
+from mana_lab.device import monitor
 from mana_lab.kernel import driver
 from mana_lab.paths import BUILD, CHECKOUT
 from mana_lab.qemu import build
+from mana_lab.suite import rdma
 from mana_lab.trial import kvm
 
 LAB = CHECKOUT / "scripts/mana-lab"
@@ -29,7 +34,7 @@ def _in_a_path_with_spaces(tmp_path, monkeypatch):
 
 
 def lab(command, *arguments, status=0):
-    common = [] if command == "inspect" else ["--emulators", BUILD, "--output", "out"]
+    common = [] if command.startswith("in") else ["--emulators", BUILD, "--output", "out"]
     result = subprocess.run([LAB, command, *common, *arguments], capture_output=True, text=True)
     assert result.returncode == status, result.stdout + result.stderr
     return result.stdout + result.stderr
@@ -77,23 +82,134 @@ def test_a_script_with_a_folder_and_a_plan():
         assert results.extractfile("./note").read() == b"hello"
 
 
-def test_shell_and_inspect():
-    command = ["timeout", "600", LAB, "shell", "--emulators", BUILD, "--output", "out"]
-    command += ["--qmp", "qmp", "--page-size", "64K"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
-        shell.stdin.write(b"modprobe -a mana ib_uverbs mana_ib; verbs-regions mana_ one-page; ")
-        shell.stdin.write(b"echo ready$?\n")
-        shell.stdin.flush()
-        assert (
-            next(line for line in shell.stdout if re.match(rb"ready\d", line)).strip() == b"ready0"
-        )
+class Shell(subprocess.Popen):
+    def __init__(self, *options):
+        command = ["timeout", "600", LAB, "shell", "--emulators", BUILD, "--output", "out"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        super().__init__([*command, "--qmp", "qmp", *options], text=True, **pipes)
+
+    def type(self, text):
+        print(text, file=self.stdin, flush=True)
+
+    def expect(self, pattern):
+        seen = []
+        for line in self.stdout:
+            if found := re.search(pattern, line):
+                return found
+            seen.append(line)
+        pytest.fail(f"the shell ended with no {pattern!r}:\n{''.join(seen)}")
+
+    def __exit__(self, kind, *rest):
+        if kind:
+            self.terminate()
+        super().__exit__(kind, *rest)
+
+
+def qmp(command, **arguments):
+    with monitor.connect(argparse.Namespace(socket="qmp", device=None)) as device:
+        return device.qmp.execute(command, arguments)
+
+
+def test_shell_inspect_and_inject():
+    with Shell("--page-size", "64K") as shell:
+        shell.type(f"modprobe -a mana ib_uverbs mana_ib; echo 1 > {rdma.HUGE_PAGES}/nr_hugepages")
+        shell.type("ip link set eth0 up; verbs-patterns -k mana_ 0 spliced || exit")
+        key = int(shell.expect(r"^spliced (\d+)")[1])
         shown = lab("inspect", "qmp")
-        assert re.search(r"CREATE_DMA_REGION .* length=0x10000 offset=0 page-type=4 ", shown)
+        assert re.search(r"CREATE_DMA_REGION .* length=0x20000 offset=0 page-type=4 ", shown)
         assert re.search(r"^eq +\d+ +hwc +4096 ", shown, re.MULTILINE)
+        assert len(re.findall(r"^\d+ +rc +rts ", shown, re.MULTILINE)) == 2
+
+        # The last transfer left the same bytes in this MR and, from byte 1, in the one before.
+        mrs = re.findall(r"^(0x\w+) +virtual +\d+ +(0x\w+) ", shown, re.MULTILINE)
+        assert int(mrs[-1][0], 0) == key
+        samples = []
+        for (each, start), offset in zip(mrs, (0x10011, 0x10010), strict=True):
+            steps = lab("inspect", "qmp", "--key", each, "--address", str(int(start, 0) + offset))
+            line = f"xp/16bx {steps.split()[-1]}"
+            dump = qmp("human-monitor-command", **{"command-line": line})
+            samples.append(re.findall(r" 0x(\w\w)\b", dump))
+        assert samples[0] == samples[1]
+        assert len(set(samples[0])) > 8
         assert "key-unknown" in lab("inspect", "qmp", "--key", "1", "--address", "0", status=1)
+
+        put("plan", '[{"command": "CREATE_PD", "action": "fail"}]')
+        put("typo", '[{"command": "CREATE_PD", "action": "fial"}]')
+        lab("inject", "qmp", "plan")
+        assert "faults[0]: there is no action 'fial'" in lab("inject", "qmp", "typo", status=2)
+        shell.type("verbs-connect mana_; echo status$?")
+        assert shell.expect(r"^status(\d+)")[1] == "1"
+        assert re.search(r"^fail +1 +1$", lab("inspect", "qmp"), re.MULTILINE)
         shell.communicate()
     assert shell.returncode == 0
     assert "no QMP monitor" in lab("inspect", "qmp", status=125)
+
+
+def put_driver(directory, *edits):
+    source = driver.read_source(guests.bug_kernel(64).source(), [edit.file for edit in edits])
+    for name, text in driver.edited(source, edits).items():
+        put(f"{directory}/{name}", text)
+
+
+@pytest.mark.full
+def test_the_manuals_way_from_a_pause_to_the_drivers_line():
+    put_driver("my linux", *bugs.load("page-type-shift").edits)
+    typed = re.findall(r"\(gdb\) (.*)", MANUAL.read_text())
+    with Shell("--driver", "my linux", "--gdb", "--property", "on-violation=pause") as shell:
+        debug = shlex.split(shell.expect("To debug: (.*)")[1])
+        shell.type(shell.expect("To start: (.*)")[1] + "; verbs-regions mana_ one-byte")
+        shell.expect("mana-lab: error: region-page-type")
+        for _ in range(600):
+            if (shown := lab("inspect", "qmp")).startswith("VM: paused"):
+                break
+        assert re.search(r"^VM: paused.*page-type=0xfffffffc [^\n]*\n$", shown, re.DOTALL)
+        commands = [word for line in typed for word in ("-ex", line)]
+        session = process.run(["timeout", "300", *debug, "-batch", "-nx", *commands])
+        shell.communicate("\x1d")
+    assert "gdma_page_type = order_base_2(page_sz) - PAGE_SHIFT;" in session
+    assert re.findall(r"^\$\d = (.*)", session, re.MULTILINE) == ["4096", "0xfffffffc"]
+    assert shell.returncode == 1
+
+
+@pytest.mark.full
+def test_a_fall_back_to_small_pages_passes_and_shows():
+    offer = "ib_umem_find_best_pgsz(umem, PAGE_SZ_BM, virt)"
+    small = offer.replace("PAGE_SZ_BM", "SZ_4K")
+    put_driver("old")
+    put_driver("new", driver.Edit("drivers/infiniband/hw/mana/main.c", offer, small))
+    options = ["--test", "regions,rc", "--property", "timing=on", "--jobs", "2"]
+    table = lab("compare", "old", "new", *options)
+    assert "**After: new** uses no page size above" in table
+    for row in ("translation cache misses", "cycles spent on them"):
+        cells = re.search(rf"^\| rc: {row} \| (.*) \| (.*) \|$", table, re.MULTILINE).groups()
+        old, new = (int(cell.replace(",", "")) for cell in cells)
+        assert new > 2 * old > 0
+
+
+@pytest.mark.full
+def test_a_build_directory_a_deb_and_rpms_with_no_rc(rpm):
+    base = guests.bug_kernel(64)
+    renamed = {
+        name: text.replace("mana_ib_gd_create_rc_qp", "absent")
+        for name, text in driver.read_source(base.source()).items()
+    }
+    kernel = driver.with_driver(base, renamed, "no RC")
+    put(f"root/boot/vmlinuz-{kernel.release}", gzip.compress(kernel.image.read_bytes(), 1))
+    for tree in kernel.module_trees:
+        shutil.copytree(tree / "usr/lib", "root/lib", dirs_exist_ok=True)
+    for part in ("boot", "lib"):
+        put(f"my rpms/kernel-{part}.rpm", rpm("root", part))
+    put("root/DEBIAN/control", "Package: k\nVersion: 1\nArchitecture: all\n")
+    Path("root/DEBIAN").chmod(0o755)
+    process.run(["dpkg-deb", "--build", "-Zgzip", "-z1", "root", "a b.deb"])
+    put("script", "grep -w lab.mark=1 /proc/cmdline; ls /sys/bus/pci/devices/*/iommu_group")
+    options = ["--kernel", base.objects(), "--kernel", "a b.deb", "--kernel", "my rpms"]
+    options += ["--kernel-args", "lab.mark=1", "--qemu-args=-machine iommu=smmuv3"]
+    output = lab("run", *options, "--script", "script", "--test", "rc", "--jobs", "2")
+    assert [verdicts(each) for each in machines()] == [
+        {"probe": "pass", "rc": rc, "script": "pass"} for rc in ("pass", "skip", "skip")
+    ]
+    assert "the driver has no RC QPs" in output
 
 
 @pytest.mark.full
@@ -164,3 +280,63 @@ def test_sweep_lists_what_the_device_reported():
     leaked = "object-leaked" in Path(queue["logs"], "mana0.jsonl").read_text()
     assert leaked or guests.bug_kernel(64).get().release != "6.12.117"
     assert status == leaked == any("object-leaked" in each for each in queue["problems"])
+
+
+# The test that has to fail, and what it has to say
+PAGE_SIZE_BUGS = {
+    "page-type-shift": ("64K", "regions", "region-page-type"),
+    "doorbell-mmap-size": ("64K", "verbs", "Failed to open device"),
+    "doorbell-index-align": ("64K", "doorbells", "doorbell-page-owner"),
+    "region-offset-from-va": ("64K", "blocks", "region-page-count"),
+    "hwc-frame-shift": ("64K", "probe", "hwc-ring-address"),
+    "hwc-queue-size": ("64K", "probe", "doorbell-index"),
+    "kernel-region-cpu-pages": ("64K", "probe", "region-page-"),
+    "rx-shinfo-align": ("4K", "mtu", "the kernel crashed"),
+    "large-page-ungated": ("64K", "no-large-pages", "region-page-type"),
+    "best-pgsz-first-chunk": ("64K", "rc", "wrong data"),
+    "fixed-page-type": ("64K", "regions", "region-page-count"),
+    "region-more-entries": ("64K", "regions", "Protocol error"),
+}
+
+
+def first_failure(machine):
+    return next(each for each in machine["outcomes"] if each["verdict"] == "fail")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PAGE_SIZE_BUGS)
+def test_a_plain_run_finds(name):
+    page_size, test, words = PAGE_SIZE_BUGS[name]
+    put_driver("linux", *bugs.load(name).edits)
+    lab("run", "--driver", "linux", "--page-size", page_size, status=1)
+    failure = first_failure(*machines())
+    assert failure["name"] == test
+    assert words in failure["detail"]
+
+
+@pytest.mark.slow
+def test_no_stock_kernel_fails(guest):
+    version, arch, *size = guest.split("-")
+    lab("run", "--kernel", version, "--arch", arch, *(f"--page-size={each}" for each in size))
+    skipped = [name for name, verdict in verdicts(*machines()).items() if verdict == "skip"]
+    assert bool(skipped) == (version == "6.1")
+
+
+def fetch_linux_6_12_8(directory):
+    debian.Suite("trixie", sources=True).download_source("linux=6.12.8-1", directory)
+    (directory / "my trees").mkdir()
+    unpack = ["tar", "--no-same-owner", "-xf", "../linux_6.12.8.orig.tar.xz"]
+    process.run(unpack, cwd=directory / "my trees")
+
+
+@pytest.mark.slow
+def test_a_released_kernel_is_caught_and_its_tree_is_left_alone():
+    tree = cache.entry("linux-6.12.8", [], fetch_linux_6_12_8) / "my trees/linux-6.12.8"
+    listing = ["find", tree, "-printf", "%p %s %C@\n"]
+    before = cache.digest([process.run(listing)])
+    table = lab("compare", tree, "6.12", "--page-size", "64K")
+    assert re.search(r"^\| Kernel \| 6.12.8, ", table, re.MULTILINE)
+    assert re.search(
+        r"^\| doorbells \| ..FAIL..: doorbell-page-owner.* pass \|$", table, re.MULTILINE
+    )
+    assert cache.digest([process.run(listing)]) == before

@@ -11,12 +11,7 @@ from mana_lab.device import requests, rules, state
 from mana_lab.errors import DriverError
 
 MR = {"id": 5, "key": 0x503, "type": "virtual", "pd": 2, "rights": 3, "region": 7}
-STATE = {
-    "mrs": [{**MR, "address": 0x7000FFF0, "length": 0x20}],
-    "regions": [
-        {"id": 7, "page-type": 4, "page-count": 2, "offset": 0xFFF0, "pages": [0x90000, 0x30000]}
-    ],
-}
+EXTENT = {"address": 0x7000FFF0, "length": 0x20}
 
 
 def test_every_rule_is_explained_and_no_other():
@@ -33,19 +28,25 @@ def test_requests_are_decoded():
     assert requests.decode("DESTROY_WQ_OBJ", body) == "type=2 handle=0xab"
 
 
-@pytest.mark.parametrize(("address", "bus"), [(0x7000FFFF, 0x9FFFF), (0x70010000, 0x30000)])
-def test_the_walk_crosses_pages(address, bus):
-    assert list(state.walk(STATE, 0x503, address))[-1] == f"Bus address {bus:#x}"
+def test_the_walk_shows_its_arithmetic():
+    walk = {"key": 0x503, "address": 0x70010001, "mr": MR | EXTENT}
+    walk["region"] = {"id": 7, "page-type": 4, "page-count": 2, "offset": 0xFFF0}
+    walk |= {"page-index": 1, "page": 0x30000, "bus-address": 0x30001}
+    assert list(state.describe_walk(walk))[-3:] == [
+        "(65520 + 17) / 65536 is page 1, with 0x1 left over.",
+        "Page 1 is at 0x30000.",
+        "Bus address 0x30001",
+    ]
 
 
 @pytest.mark.parametrize(
-    ("key", "address", "rule"),
+    ("mr", "address", "rule"),
     [
-        (0x504, 0x7000FFF0, "key-unknown"),
-        (0x503, 0x7000FFEF, "key-range"),
-        (0x503, 0x70010010, "key-range"),
+        (None, 0x7000FFF0, "key-unknown"),
+        (MR | EXTENT, 0x7000FFEF, "key-range"),
+        (MR | EXTENT, 0x70010010, "key-range"),
     ],
 )
-def test_the_walk_stops_where_the_device_would(key, address, rule):
+def test_the_walk_stops_where_the_device_would(mr, address, rule):
     with pytest.raises(DriverError, match=rule):
-        list(state.walk(STATE, key, address))
+        list(state.describe_walk({"key": 0x503, "address": address, "mr": mr}))

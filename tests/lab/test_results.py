@@ -67,6 +67,16 @@ def test_markdown():
     assert rows[-2] == "| Rules reported | `dma-fault` | none |"
 
 
+def test_small_pages_are_pointed_out_only_beside_the_same_passes():
+    small, large, failed = trial("pass"), trial("pass"), trial("fail")
+    for each, size in ((small, 4096), (large, 1 << 21), (failed, 4096)):
+        rows = [{"page-size": size, "created": 3}, {"page-size": 1 << 30, "created": 0}]
+        each.coverage.add({"commands": {}, "regions-by-page-type": rows})
+    assert reports.markdown("ab", [small, large]).endswith("| 4K: 3 | 2M: 3 |")
+    (notice,) = reports.small_page_notices("abc", [small, large, failed])
+    assert notice.startswith("**a** uses no page size above 4K, where the same tests reach 2M")
+
+
 @pytest.mark.parametrize(
     ("verdicts", "status"),
     [("pass skip", 0), ("error fail", 1), ("pass error", 125), ("skip", 125)],
@@ -133,6 +143,9 @@ def test_a_crash_is_placed():
         ("run --shard 1/2", "cannot fill 2 shards"),
         ("run --driver .", "has no driver"),
         ("run --property queues", "NAME=VALUE"),
+        ("run --config KASAN", "needs a source tree"),
+        ("run --property on-violation=pause", "with shell"),
+        ("inspect socket --key 0xffff9e3f0010 --address 0x103", "wrong way round"),
         ("compare 6.12", "OLD NEW"),
         ("shell --kernel 6.12 --kernel 7.3", "takes one kernel"),
         ("sweep unload", "starts with one of"),

@@ -10,7 +10,7 @@ import pytest
 
 from mana_lab.arch import ARM64, X86_64
 from mana_lab.errors import LabError, UsageError
-from mana_lab.kernel import binary, choice, formats, revert
+from mana_lab.kernel import binary, choice, formats, revert, trees
 from mana_lab.kernel.choice import Choice
 from mana_lab.trial import provider
 
@@ -124,14 +124,7 @@ def test_deb(installed, tmp_path):
     assert set(modules_of(tmp_path / "a b.deb")) == {"mana", "page_pool"}
 
 
-def rpm(root, directory):
-    command = f"find ./{directory} | cpio --create --format=newc"
-    archive = subprocess.run(command, shell=True, cwd=root, capture_output=True, check=True).stdout
-    header = b"\x8e\xad\xe8\x01" + struct.pack(">III", 0, 1, 3) + bytes(16 + 3)
-    return b"\xed\xab\xee\xdb" + bytes(92) + header + bytes(5) + header + zstd(archive)
-
-
-def test_rpm_set(installed, tmp_path):
+def test_rpm_set(installed, tmp_path, rpm):
     core = put(tmp_path / "rpms/kernel-core.rpm", rpm(installed, "boot"))
     modules = put(tmp_path / "rpms/kernel-modules.rpm", rpm(installed, "lib"))
     put(tmp_path / "rpms/kernel-debuginfo-5.rpm", "never opened")
@@ -164,19 +157,55 @@ def test_build_directory(built):
         modules_of(built)
 
 
-def test_a_source_tree_is_built_elsewhere(tmp_path, built):
-    tree = tmp_path / "linux"
-    put(tree / "Kconfig", "")
-    put(tree / DRIVER / "../Kconfig", "config MICROSOFT_MANA\n\tselect NET_SHAPER\n")
+@pytest.fixture
+def tree(tmp_path, built):
+    """Its Makefile grants each option but ABSENT, and minds a space as Linux's does."""
+    root = tmp_path / "my linux"
+    put(root / "Kconfig", "")
+    put(root / "tools/objtool/Makefile", "all:\n\ttest $(words $(CURDIR)) = 1\n")
+    put(root / DRIVER / "../Kconfig", "config MICROSOFT_MANA\n\tselect NET_SHAPER\n")
     put(
-        tree / "Makefile",
-        "allnoconfig:\n\tgrep -q NET_SHAPER $(KBUILD_KCONFIG)\n"
-        "\tgrep -q ARM64_64K_PAGES=y $(KCONFIG_ALLCONFIG)\n"
-        f"Image:\n\tcp -a '{built}/.' $(O)\nmodules:\n",
+        root / "Makefile",
+        "VERSION = 7\nPATCHLEVEL = 3\nSUBLEVEL = 1\n"
+        "allnoconfig:\n\t$(MAKE) -C tools/objtool\n\tgrep -q NET_SHAPER $(KBUILD_KCONFIG)\n"
+        "\tgrep -v ABSENT $(KCONFIG_ALLCONFIG) | tac > $(O)/.config\n"
+        f"Image:\n\tgrep -q ARM64_64K_PAGES=y $(O)/.config\n\tcp -a '{built}/.' $(O)\n"
+        "bzImage:\n\ttest $(ARCH) = x86_64\nmodules:\n",
     )
+    return root
+
+
+def test_a_source_tree_is_built_elsewhere(tree):
     before = sorted(tree.rglob("*"))
     assert set(modules_of(tree)) == {"mana"}
     assert sorted(tree.rglob("*")) == before
+
+
+def test_a_source_tree_takes_options(tree):
+    built = trees.build_source(tree, X86_64, 4, (("KASAN", "y"), ("MICROSOFT_MANA", "y")))
+    assert [built.setting(name) for name in ("64BIT", "KASAN", "MICROSOFT_MANA")] == ["y"] * 3
+    assert "def_tristate y" in (built.path / "Kconfig.lab").read_text()
+    with pytest.raises(UsageError, match="refused --config ABSENT=y;"):
+        trees.build_source(tree, X86_64, 4, (("KASAN", "y"), ("ABSENT", "y")))
+
+
+def test_drivers_of_another_series_get_their_own_kernel(tree):
+    assert choice.default_kernel(tree) == str(tree)
+    assert choice.default_kernel(tree / "tools") == "6.12"
+    put(tree / "Makefile", "VERSION = 6\nPATCHLEVEL = 12\nSUBLEVEL = 8\n")
+    assert choice.default_kernel(tree) == "6.12"
+
+
+@pytest.mark.parametrize(
+    ("text", "version", "rebuilt"),
+    [("same", "", False), ("new", "", True), ("new", "7.3.1", True), ("new", "7.3.2", False)],
+)
+def test_the_rdma_core_is_rebuilt_only_if_edited(tree, text, version, rebuilt):
+    umem = "drivers/infiniband/core/umem.c"
+    put(tree / umem, "same")
+    changed = {f"{DRIVER}/a.c": "a", umem: text}
+    source = choice._overlay(choice.Driver("mine", changed, version), tree)
+    assert source == (changed if rebuilt else {f"{DRIVER}/a.c": "a"})
 
 
 def test_the_matrix_leaves_out_what_cannot_exist():

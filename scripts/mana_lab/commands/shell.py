@@ -5,6 +5,7 @@ import argparse
 import contextlib
 import os
 import select
+import shlex
 import socket
 import sys
 import tempfile
@@ -13,14 +14,16 @@ import tty
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..console import say
+from ..console import printable, say
 from ..errors import ExitStatus
-from ..trial import setup
+from ..trial import debugger, setup
 from ..trial.guest import Guest, crash_line
 from ..vm.machine import escape
-from ..vm.runner import boot
+from ..vm.runner import Vm, boot
 
 _END = b"\0\0\xff\0"  # the guest sends this when its shell has ended
+_QUIT = b"\x1d"  # Ctrl-], as in telnet; a machine that is paused or hung cannot take "exit"
+_POLL_SECONDS = 0.5
 # The end of a session hangs up its terminal, which then has to be opened again.
 _START = r"""(
     busybox setsid -c sh -i <>/dev/hvc0 >&0 2>&0 || :
@@ -31,6 +34,7 @@ _START = r"""(
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     setup.add_arguments(parser)
     parser.add_argument("--qmp", type=Path, metavar="SOCKET", help="where to put a QMP socket")
+    parser.add_argument("--gdb", action="store_true", help="prepare the machine for gdb")
 
 
 @contextlib.contextmanager
@@ -44,17 +48,28 @@ def _raw(terminal: int) -> Iterator[None]:
         yield
 
 
-def _relay(console: socket.socket) -> bool:
+def _show_violations(guest: Guest) -> None:
+    for each in guest.new_violations():
+        sys.stderr.write(f"\r\nmana-lab: {each.severity}: {printable(str(each))}\r\n")
+        sys.stderr.flush()
+
+
+def _relay(console: socket.socket, guest: Guest) -> bool:
     """Return whether the shell ended, rather than the machine."""
     keyboard, recent = sys.stdin.fileno(), b""
     # The guest would drop what is typed before its first prompt.
     sources, waiting = [console.fileno()], [keyboard]
     with _raw(keyboard):
         while _END not in recent:
-            if keyboard in select.select(sources, [], [])[0]:
-                if not (typed := os.read(keyboard, 256)):
+            ready = select.select(sources, [], [], _POLL_SECONDS)[0]
+            _show_violations(guest)
+            if keyboard in ready:
+                if _QUIT in (typed := os.read(keyboard, 256)):
+                    return False
+                if not typed:
                     sources.remove(keyboard)
                 console.sendall(typed or b"\nexit\n")
+            if console.fileno() not in ready:
                 continue
             if not (shown := console.recv(4096)):
                 return False
@@ -64,6 +79,17 @@ def _relay(console: socket.socket) -> bool:
             if b"# " in recent:
                 sources, waiting = sources + waiting, []
     return True
+
+
+def _greet(vm: Vm, options: argparse.Namespace, qmp: Path, gdb: Path) -> None:
+    start = "modprobe -a mana ib_uverbs mana_ib"
+    say(f"Linux {vm.machine.kernel.release}. The logs are in {vm.files.directory}")
+    if options.gdb:
+        script, start = debugger.prepare(Guest(vm), gdb, options.driver), debugger.START
+        say(f"To debug:       gdb-multiarch -x {shlex.quote(str(script))}")
+    say(f"To start:       {start}; dhcp-lease eth0")
+    say(f"To look inside: mana-lab inspect {shlex.quote(str(qmp))}")
+    say("To end:         exit, or Ctrl-]")
 
 
 def main(options: argparse.Namespace) -> ExitStatus:
@@ -78,14 +104,16 @@ def main(options: argparse.Namespace) -> ExitStatus:
             *("-chardev", f"socket,id=terminal,server=on,wait=off,path={escape(terminal)}"),
             *("-device", "virtio-serial-pci", "-device", "virtconsole,chardev=terminal"),
         )
+        gdb = Path(directory, "gdb")
+        if options.gdb:
+            stub = f"socket,id=gdb,server=on,wait=off,path={escape(gdb)}"
+            machine = setup.with_qemu_args(machine, "-chardev", stub, "-gdb", "chardev:gdb")
         with boot(machine, str(lab.logs("shell"))) as vm, socket.socket(socket.AF_UNIX) as console:
             console.connect(str(terminal))
-            say(f"Linux {machine.kernel.release}. The logs are in {vm.files.directory}")
-            say("To start:       modprobe -a mana ib_uverbs mana_ib; dhcp-lease eth0")
-            say(f"To look inside: mana-lab inspect {qmp}")
+            _greet(vm, options, qmp, gdb)
             vm.run(f"until [ -c /dev/hvc0 ]; do sleep 0.1; done; {_START}")
-            if _relay(console):
-                Guest(vm).fetch_results()
+            if _relay(console, guest := Guest(vm)):
+                guest.fetch_results()
             problems = [str(each) for each in vm.violations() if each.severity == "error"]
             problems += filter(None, [crash_line(vm.files.console.read_text(errors="replace"))])
     for problem in problems:

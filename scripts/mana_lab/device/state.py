@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..console import table
-from ..errors import DriverError, LabError
+from ..errors import DriverError
 from ..trial.results import size_name
 from . import requests
 
@@ -67,16 +67,20 @@ def describe(state: State) -> str:
             "seconds command version status request",
         ),
     ]
+    if state["faults"]:
+        sections.append(_section("Fault plan", state["faults"], "action seen fired"))
+    if omitted := [f"{count} {kind}" for kind, count in state.get("omitted", {}).items() if count]:
+        sections.append(f"The device left out, as too many: {', '.join(omitted)}")
     return "\n\n".join(sections)
 
 
-def walk(state: State, key: int, address: int) -> Iterator[str]:
-    """Translate as the device does. Raises DriverError where the device would refuse."""
+def describe_walk(walk: State) -> Iterator[str]:
+    """The steps of the device's "walk". Raises DriverError where the device would refuse."""
+    key, address, mr = walk["key"], walk["address"], walk.get("mr")
     if key == _BUS_KEY:
         yield f"Key {key:#x} is the kernel's key of plain bus addresses."
         yield f"Bus address {address:#x}"
         return
-    mr = next((each for each in state["mrs"] if each["key"] == key), None)
     if not mr:
         raise DriverError(f"no live MR has key {key:#x} (rule key-unknown)")
     yield (
@@ -91,18 +95,15 @@ def walk(state: State, key: int, address: int) -> Iterator[str]:
     if not 0 <= position < mr["length"]:
         raise DriverError(f"{address:#x} is outside the MR's {extent} (rule key-range)")
     yield f"It covers {extent}, so {address:#x} is its byte {position}."
-    if "region" not in mr:
+    if not (region := walk.get("region")):
         yield "That is in the device's own memory, which has no bus address."
         return
-    region = next(each for each in state["regions"] if each["id"] == mr["region"])
-    size = 4096 << region["page-type"]
+    size, index, page = 4096 << region["page-type"], walk["page-index"], walk["page"]
     yield (
         f"Region {region['id']} has {region['page-count']} x {size_name(size)} "
         f"(page type {region['page-type']}), and starts at offset {region['offset']}."
     )
-    index, offset = divmod(region["offset"] + position, size)
-    yield f"({region['offset']} + {position}) / {size} is page {index}, with {offset:#x} left over."
-    if index >= len(region["pages"]):
-        raise LabError(f"the device shows only a region's first {len(region['pages'])} pages")
-    yield f"Page {index} is at {region['pages'][index]:#x}."
-    yield f"Bus address {region['pages'][index] + offset:#x}"
+    rest = walk["bus-address"] - page
+    yield f"({region['offset']} + {position}) / {size} is page {index}, with {rest:#x} left over."
+    yield f"Page {index} is at {page:#x}."
+    yield f"Bus address {walk['bus-address']:#x}"

@@ -22,6 +22,7 @@ Config = tuple[tuple[str, str], ...]  # options, less CONFIG_, with their values
 _IMAGES = ("arch/x86/boot/bzImage", "arch/arm64/boot/Image")
 _DRIVER_KCONFIG = "drivers/net/ethernet/microsoft/Kconfig"
 _AWKWARD = re.compile(r"[^\w/.+@~-]")  # in a path, for make and its shell
+_UNBUILT = shutil.ignore_patterns("perf", "testing")  # most of the files in tools
 # Kconfig passes over the fragment's options for arm64.
 _X86_64_OPTIONS = "64BIT ACPI HYPERVISOR_GUEST PARAVIRT KVM_GUEST SERIAL_8250 SERIAL_8250_CONSOLE"
 
@@ -105,9 +106,14 @@ def _kconfig(source: Path, *, built_in: bool) -> str:
 
 
 def _mirror(source: Path, mirror: Path) -> Path:
-    """Kbuild resolves a link to the whole tree, so each file gets a link of its own."""
+    """Kbuild resolves a link to the whole tree, so each entry gets a link of its own."""
     shutil.rmtree(mirror, ignore_errors=True)
-    shutil.copytree(source, mirror, ignore=shutil.ignore_patterns(".git"), copy_function=os.symlink)
+    mirror.mkdir()
+    for entry in source.iterdir():
+        if entry.name == "tools":  # which make enters, and would resolve too
+            shutil.copytree(entry, mirror / "tools", copy_function=os.symlink, ignore=_UNBUILT)
+        elif entry.name != ".git":
+            (mirror / entry.name).symlink_to(entry)
     return mirror
 
 

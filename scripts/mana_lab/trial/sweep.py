@@ -24,9 +24,14 @@ PHASES = {
     "probe": Phase(":", "modprobe mana"),
     "port-up": Phase("modprobe mana", _PORT_UP),
     "verbs": Phase(
-        "modprobe mana; modprobe ib_uverbs",
-        "modprobe mana_ib; verbs-regions mana_ one-page two-messages; verbs-arm-cqs mana_ 1",
+        f"modprobe mana; {_PORT_UP}; modprobe ib_uverbs",
+        "modprobe mana_ib; verbs-regions mana_ one-page two-messages",
     ),
+}
+# What a driver that has these functions adds to the verbs phase
+_MORE_VERBS = {
+    "mana_ib_gd_create_cq": "verbs-arm-cqs mana_ 1",
+    "mana_ib_gd_create_rc_qp": "verbs-connect mana_",
 }
 
 
@@ -46,6 +51,12 @@ class Finding:
     fired: bool
     problems: Sequence[str]
     logs: str
+
+
+def _commands(guest: Guest, phase: str) -> str:
+    more = _MORE_VERBS if phase == "verbs" else {}
+    commands = [command for name, command in more.items() if guest.has_function(name)]
+    return "; ".join([PHASES[phase].run, *commands])
 
 
 def _counts(vm: Vm) -> dict[str, int]:
@@ -69,7 +80,7 @@ def list_cases(guest: Guest, phase: str) -> list[Case]:
     vm = guest.vm
     vm.run(PHASES[phase].before)
     before = _counts(vm)
-    vm.run(PHASES[phase].run)
+    vm.run(_commands(guest, phase))
     after = _counts(vm)
     vm.run(_UNLOAD)
     problems = _problems(guest)
@@ -88,7 +99,7 @@ def _try_case(guest: Guest, case: Case) -> Finding:
     try:
         vm.run(f"echo '<4>sweep: case {case.command} {case.nth}' > /dev/kmsg; {phase.before}")
         _set_faults(vm, {"command": case.command, "nth": case.nth, "action": "fail"})
-        vm.try_run(phase.run)
+        vm.try_run(_commands(guest, case.phase))
         fired = bool(vm.state()["faults"][0]["fired"])
         _set_faults(vm)
         vm.run(_UNLOAD)

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A script that attaches gdb to a guest, with the symbols of its drivers."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from .guest import Guest
+
+START = "echo 0000:01:00.0 > /sys/bus/pci/drivers_probe"
+
+_MODULES = ("mana", "ib_core", "ib_uverbs", "mana_ib")
+_AUTOPROBE = "/sys/bus/pci/drivers_autoprobe"
+
+
+def _quoted(path: Path) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", str(path.absolute())).replace("\n", " ") + '"'
+
+
+def _symbol_files(guest: Guest) -> Iterator[str]:
+    for name in _MODULES:
+        if module := guest.module_file(name):
+            listing = guest.vm.run(
+                f"modprobe {name}; cd /sys/module/{name}/sections; grep . .[a-z]*"
+            )
+            sections = dict(re.findall(r"^(\.[\w.]+):(0x[0-9a-f]+)$", listing, re.MULTILINE))
+            # Linux frees the .init sections, and a later module may get their place.
+            kept = (f"-s {each} {at}" for each, at in sections.items() if ".init" not in each)
+            yield f"add-symbol-file {_quoted(module)} {' '.join(kept)}"
+
+
+def prepare(guest: Guest, socket: Path, sources: Path | None) -> Path:
+    """Modules have addresses only once loaded; START probes, so that gdb can be there first."""
+    guest.vm.run(f"echo 0 > {_AUTOPROBE}")
+    lines = ["set confirm off", *_symbol_files(guest)]
+    guest.vm.run(f"echo 1 > {_AUTOPROBE}")
+    lines += [f"directory {_quoted(sources)}"] if sources else []
+    script = guest.vm.files.directory / "attach.gdb"
+    script.write_text("\n".join([*lines, f"target remote {socket}", ""]))
+    return script
