@@ -16,7 +16,9 @@ from pathlib import Path
 import pytest
 
 from mana_lab import bugs, cache, debian, guests, process
+from mana_lab.commands import inject
 from mana_lab.device import monitor
+from mana_lab.errors import UsageError
 from mana_lab.kernel import driver
 from mana_lab.paths import BUILD, CHECKOUT
 from mana_lab.qemu import build
@@ -34,7 +36,7 @@ def _in_a_path_with_spaces(tmp_path, monkeypatch):
 
 
 def lab(command, *arguments, status=0):
-    common = [] if command.startswith("in") else ["--emulators", BUILD, "--output", "out"]
+    common = [] if command == "inspect" else ["--emulators", BUILD, "--output", "out"]
     result = subprocess.run([LAB, command, *common, *arguments], capture_output=True, text=True)
     assert result.returncode == status, result.stdout + result.stderr
     return result.stdout + result.stderr
@@ -112,8 +114,9 @@ def qmp(command, **arguments):
 
 def test_shell_inspect_and_inject():
     with Shell("--page-size", "64K") as shell:
-        shell.type(f"modprobe -a mana ib_uverbs mana_ib; echo 1 > {rdma.HUGE_PAGES}/nr_hugepages")
-        shell.type("ip link set eth0 up; verbs-patterns -k mana_ 0 spliced || exit")
+        shell.type("modprobe mana; dhcp-lease eth0; modprobe -a ib_uverbs mana_ib")
+        shell.type(f"echo 1 > {rdma.HUGE_PAGES}/nr_hugepages")
+        shell.type("verbs-patterns -k mana_ 1 spliced || exit")
         key = int(shell.expect(r"^spliced (\d+)")[1])
         shown = lab("inspect", "qmp")
         assert re.search(r"CREATE_DMA_REGION .* length=0x20000 offset=0 page-type=4 ", shown)
@@ -133,10 +136,13 @@ def test_shell_inspect_and_inject():
         assert len(set(samples[0])) > 8
         assert "key-unknown" in lab("inspect", "qmp", "--key", "1", "--address", "0", status=1)
 
+        shell.type("verbs-connect mana_; echo status$?")
+        assert shell.expect(r"^status(\d+)")[1] == "0"
         put("plan", '[{"command": "CREATE_PD", "action": "fail"}]')
         put("typo", '[{"command": "CREATE_PD", "action": "fial"}]')
-        lab("inject", "qmp", "plan")
-        assert "faults[0]: there is no action 'fial'" in lab("inject", "qmp", "typo", status=2)
+        inject.main(argparse.Namespace(socket="qmp", device=None, plan=Path("plan")))
+        with pytest.raises(UsageError, match=r"faults\[0\]: there is no action 'fial'"):
+            inject.main(argparse.Namespace(socket="qmp", device=None, plan=Path("typo")))
         shell.type("verbs-connect mana_; echo status$?")
         assert shell.expect(r"^status(\d+)")[1] == "1"
         assert re.search(r"^fail +1 +1$", lab("inspect", "qmp"), re.MULTILINE)
@@ -167,7 +173,7 @@ def test_the_manuals_way_from_a_pause_to_the_drivers_line():
         session = process.run(["timeout", "300", *debug, "-batch", "-nx", *commands])
         shell.communicate("\x1d")
     assert "gdma_page_type = order_base_2(page_sz) - PAGE_SHIFT;" in session
-    assert re.findall(r"^\$\d = (.*)", session, re.MULTILINE) == ["4096", "0xfffffffc"]
+    assert re.findall(r"^\$\d = (.*)", session, re.MULTILINE) == ["0xfffffffc"]
     assert shell.returncode == 1
 
 

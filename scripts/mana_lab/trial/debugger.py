@@ -10,6 +10,8 @@ from .guest import Guest
 START = "echo 0000:01:00.0 > /sys/bus/pci/drivers_probe"
 
 _MODULES = ("mana", "ib_core", "ib_uverbs", "mana_ib")
+# Linux frees the .init sections, and a later module may get their place; gdb loads no tables.
+_UNUSED = re.compile(r"\.(init|symtab|strtab)")
 _AUTOPROBE = "/sys/bus/pci/drivers_autoprobe"
 
 
@@ -24,8 +26,7 @@ def _symbol_files(guest: Guest) -> Iterator[str]:
                 f"modprobe {name}; cd /sys/module/{name}/sections; grep . .[a-z]*"
             )
             sections = dict(re.findall(r"^(\.[\w.]+):(0x[0-9a-f]+)$", listing, re.MULTILINE))
-            # Linux frees the .init sections, and a later module may get their place.
-            kept = (f"-s {each} {at}" for each, at in sections.items() if ".init" not in each)
+            kept = (f"-s {each} {at}" for each, at in sections.items() if not _UNUSED.search(each))
             yield f"add-symbol-file {_quoted(module)} {' '.join(kept)}"
 
 

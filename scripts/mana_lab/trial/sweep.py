@@ -10,7 +10,8 @@ from ..vm.machine import Machine
 from ..vm.runner import Vm, boot
 from .guest import Guest, crash_line
 
-_PORT_UP = "ip link set $(ls /sys/bus/pci/drivers/mana/*/net | head -n1) up"
+_PORT = "$(ls /sys/bus/pci/drivers/mana/*/net | head -n1)"
+_PORT_UP = f"ip link set {_PORT} up"
 _UNLOAD = "for m in mana_ib mana; do if [ -d /sys/module/$m ]; then rmmod $m; fi; done"
 
 
@@ -24,7 +25,7 @@ PHASES = {
     "probe": Phase(":", "modprobe mana"),
     "port-up": Phase("modprobe mana", _PORT_UP),
     "verbs": Phase(
-        f"modprobe mana; {_PORT_UP}; modprobe ib_uverbs",
+        f"modprobe mana; {_PORT_UP}; ip address add 10.0.2.15/24 dev {_PORT}; modprobe ib_uverbs",
         "modprobe mana_ib; verbs-regions mana_ one-page two-messages",
     ),
 }
