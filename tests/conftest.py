@@ -22,7 +22,7 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="use every guest and every page size")
     parser.addoption("--emulators", type=Path, metavar="DIR", help="boot guests with these")
     parser.addoption("--timing", choices=PRESETS, help="put the adapters on the cycle model")
-    parser.addoption("--rounds", type=int, default=4, help="how long test_soak.py goes on")
+    parser.addoption("--rounds", type=int, default=8, help="how long test_soak.py goes on")
     parser.addoption("--slow", action="store_true", help="also run tests that take many minutes")
 
 

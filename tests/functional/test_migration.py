@@ -91,7 +91,8 @@ def expect_no_loss(*states):
     ("name", "migrations", "snapshots"),
     [
         ("6.12-arm64-64k", 3, 1),
-        pytest.param("7.3-x86_64", 20, 3, marks=pytest.mark.full),
+        pytest.param("6.12-arm64-64k", 20, 3, marks=pytest.mark.full),
+        pytest.param("7.3-x86_64", 2, 1, marks=pytest.mark.full),
     ],
 )
 def test_nothing_is_lost(name, migrations, snapshots, tmp_path):

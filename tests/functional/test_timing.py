@@ -19,7 +19,6 @@ from mana_lab.timeline.reader import Timeline
 from mana_lab.trial import catalogue
 from mana_lab.vm.machine import Adapter, Machine
 from mana_lab.vm.runner import boot
-from mana_lab.vm.timing import PRESETS
 
 LAB = CHECKOUT / "scripts/mana-lab"
 SMALL = ("--kernel", "6.12", "--page-size", "64K")  # boots in a second or two
@@ -162,8 +161,10 @@ def test_a_recording_replays(tmp_path, kernel):
 
 
 @full
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", ["slow", "fast"])
 def test_every_test_passes_on_the_cycle_model(tmp_path, preset):
     run(tmp_path, *SMALL, "--timing", preset)
     assert passed(tmp_path) == set(catalogue.TESTS) - {"script"}
-    assert digests(tmp_path)
+    assert outcomes(tmp_path)["rc"]["costs"]["translation-misses"]
+    for timeline in tmp_path.glob("*.logs/timeline0.jsonl"):
+        timeline.unlink()
