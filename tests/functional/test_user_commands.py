@@ -65,6 +65,8 @@ def test_an_accelerator_has_to_boot_linux():
 def test_the_device_refuses_a_plan_before_any_boot():
     put("plan", '[{"command": "FENCE_QR", "action": "fail"}]')
     assert "FENCE_RQ" in lab("run", "--faults", "plan", status=2)
+    put("plan", '[\r\n{"action": "throttle"},\r\n]')
+    assert "faults: 3:" in lab("run", "--faults", "plan", status=2)
     assert "queues" in lab("run", "--property", "queues=0", status=2)
 
 

@@ -125,7 +125,7 @@ def test_shards_cover_the_matrix_once():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_plan_encodings(tmp_path, encoding):
     (tmp_path / "plan").write_bytes("[\r\n]\r\n".encode(encoding))
-    assert setup.read_plan(tmp_path / "plan") == "[ ]"
+    assert setup.read_plan(tmp_path / "plan") == "[\n]"
 
 
 def test_a_crash_is_placed():

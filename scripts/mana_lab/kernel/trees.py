@@ -2,7 +2,6 @@
 """The user's kernel trees: one that is built already, and source that the lab builds."""
 
 import functools
-import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -110,8 +109,9 @@ def _mirror(source: Path, mirror: Path) -> Path:
     shutil.rmtree(mirror, ignore_errors=True)
     mirror.mkdir()
     for entry in source.iterdir():
-        if entry.name == "tools":  # which make enters, and would resolve too
-            shutil.copytree(entry, mirror / "tools", copy_function=os.symlink, ignore=_UNBUILT)
+        if entry.name == "tools":
+            # Here make and gcc resolve links too; objtool, and so all else, would never be fresh.
+            shutil.copytree(entry, mirror / "tools", symlinks=True, ignore=_UNBUILT)
         elif entry.name != ".git":
             (mirror / entry.name).symlink_to(entry)
     return mirror

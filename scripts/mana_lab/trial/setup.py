@@ -141,7 +141,7 @@ def read_plan(path: Path) -> str:
         text = "\0"
     if "\0" in text or not text.strip() or len(data) > _MAX_PLAN_BYTES:
         raise UsageError(f"{path} is not a fault plan; it has to be a short JSON list, in UTF-8")
-    return " ".join(text.splitlines())
+    return "\n".join(text.splitlines())
 
 
 class Setup:
@@ -159,6 +159,9 @@ class Setup:
         if not options.emulators:
             build.build()
         self._check_properties()
+        if "faults" in self.properties:
+            # Its lines placed any mistake; from here on, QEMU's command has to stay on one line.
+            self.properties["faults"] = self.properties["faults"].replace("\n", " ")
         self.output.mkdir(parents=True, exist_ok=True)
 
     def _emulator(self, arch: Arch) -> Path:
