@@ -16,9 +16,7 @@ from pathlib import Path
 import pytest
 
 from mana_lab import bugs, cache, debian, guests, process
-from mana_lab.commands import inject
 from mana_lab.device import monitor
-from mana_lab.errors import UsageError
 from mana_lab.kernel import driver
 from mana_lab.paths import BUILD, CHECKOUT
 from mana_lab.qemu import build
@@ -36,7 +34,7 @@ def _in_a_path_with_spaces(tmp_path, monkeypatch):
 
 
 def lab(command, *arguments, status=0):
-    common = [] if command == "inspect" else ["--emulators", BUILD, "--output", "out"]
+    common = [] if command in ("inspect", "inject") else ["--emulators", BUILD, "--output", "out"]
     result = subprocess.run([LAB, command, *common, *arguments], capture_output=True, text=True)
     assert result.returncode == status, result.stdout + result.stderr
     return result.stdout + result.stderr
@@ -142,9 +140,8 @@ def test_shell_inspect_and_inject():
         assert shell.expect(r"^status(\d+)")[1] == "0"
         put("plan", '[{"command": "CREATE_PD", "action": "fail"}]')
         put("typo", '[{"command": "CREATE_PD", "action": "fial"}]')
-        inject.main(argparse.Namespace(socket="qmp", device=None, plan=Path("plan")))
-        with pytest.raises(UsageError, match=r"faults\[0\]: there is no action 'fial'"):
-            inject.main(argparse.Namespace(socket="qmp", device=None, plan=Path("typo")))
+        lab("inject", "qmp", "plan")
+        assert "faults[0]: there is no action 'fial'" in lab("inject", "qmp", "typo", status=2)
         shell.type("verbs-connect mana_; echo status$?")
         assert shell.expect(r"^status(\d+)")[1] == "1"
         assert re.search(r"^fail +1 +1$", lab("inspect", "qmp"), re.MULTILINE)
