@@ -53,3 +53,9 @@ foreach arch, emulator : emulators
        env: {'QTEST_QEMU_BINARY': qemu_build / emulator},
        depends: built, protocol: 'tap', timeout: 600)
 endforeach
+
+packaging = [find_program('scripts/run-python'), 'mana_lab.packaging']
+meson.add_install_script(packaging, 'install')
+foreach name : ['deb', 'tarball']
+  run_target(name, command: packaging + name, depends: built)
+endforeach

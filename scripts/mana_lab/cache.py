@@ -11,9 +11,10 @@ from pathlib import Path
 
 from .console import say
 from .errors import LabError
-from .paths import cache_root
+from .paths import READY, cache_root
 
 Recipe = Iterable[str | Path]
+COMPLETE = ".complete"  # its time is that of the last use
 
 
 def digest(recipe: Recipe) -> str:
@@ -54,8 +55,12 @@ def entry(
     thrown away, unless it is resumable.
     """
     directory = cache_root() / f"{name}-{digest(recipe)}"
-    complete = directory / ".complete"
+    if (READY / directory.name).exists():
+        return READY / directory.name
+    complete = directory / COMPLETE
     if complete.exists():
+        with contextlib.suppress(OSError):  # a shared cache may be read-only
+            os.utime(complete)
         return directory
     with locked(directory):
         if not complete.exists():

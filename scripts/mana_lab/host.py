@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from . import debian, process
 from .console import say, step
 from .errors import LabError
+from .paths import INSTALLED, READY
 
 Probe = Callable[[], bool]
 Packages = Mapping[str, Probe]  # by Debian's name; probes work on any distribution
@@ -41,50 +42,66 @@ def _module(name: str) -> Probe:
     return _succeeds(sys.executable, "-c", found)
 
 
-QEMU_BUILD: Packages = {
+# For fetching from Debian, and for compiling anything
+BASE: Packages = {
     "apt": _program("apt-get"),
     "bzip2": _program("bzip2"),
-    "ccache": _program("ccache"),
     "debian-archive-keyring": debian.KEYRING.exists,
     "dpkg": _program("dpkg-deb"),
     "gcc": _program("gcc"),
     "libc6-dev": _header("gcc", "stdio.h"),
+    "make": _program("make"),
+    "patch": _program("patch"),
+    "pkgconf": _program("pkg-config"),
+    "xz-utils": _program("xz"),
+}
+
+_QEMU_ONLY: Packages = {
+    "ccache": _program("ccache"),
     "libfdt-dev": _header("gcc", "libfdt.h"),
     "libglib2.0-dev": _library("glib-2.0"),
     "libpixman-1-dev": _library("pixman-1"),
     "libslirp-dev": _library("slirp"),
-    "make": _program("make"),
     "meson": _program("meson"),
     "ninja-build": _program("ninja"),
-    "patch": _program("patch"),
-    "pkgconf": _program("pkg-config"),
     "python3-pip": _module("pip"),
     "python3-setuptools": _module("setuptools"),
     "python3-venv": _module("ensurepip"),
     "python3-wheel": _module("wheel"),
-    "xz-utils": _program("xz"),
     "zlib1g-dev": _library("zlib"),
 }
 
+QEMU_BUILD: Packages = BASE if INSTALLED else {**BASE, **_QEMU_ONLY}
+
+BOOTING: Packages = {
+    "cpio": _program("cpio"),
+    "kmod": _program("depmod"),
+    "util-linux": _program("setpriv"),
+    "zstd": _program("zstd"),
+}
+
 GUESTS: Packages = {
+    **BOOTING,
     "bc": _program("bc"),
     "bison": _program("bison"),
-    "cpio": _program("cpio"),
     "flex": _program("flex"),
     "gcc-aarch64-linux-gnu": _program("aarch64-linux-gnu-gcc"),
-    "kmod": _program("depmod"),
     "perl": _succeeds("perl", "-MTerm::ANSIColor", "-e1"),
-    "zstd": _program("zstd"),
 }
 
 X86_KERNEL_BUILD: Packages = {"libelf-dev": _library("libelf")}
 
+PACKAGING: Packages = {"dpkg-dev": _program("dpkg-shlibdeps")}
+
 CHECKS: Packages = {
+    **PACKAGING,
     "clang-tidy": _program("clang-tidy"),
+    "gdb-multiarch": _program("gdb-multiarch"),
     "git": _program("git"),
     "iproute2": _program("ip"),
     "mypy": _module("mypy"),
     "python3-pytest": _module("pytest"),
+    "python3-sphinx": _module("sphinx"),
     "shellcheck": _program("shellcheck"),
     "tshark": _program("tshark"),
 }
@@ -98,12 +115,16 @@ def require(packages: Packages) -> None:
     if names := " ".join(missing(packages)):
         raise LabError(
             f"these packages are missing (by their Debian names): {names}\n"
-            f"Install them and try again; on Debian: sudo apt-get install {names}"
+            f"Install them and try again; on Debian: sudo apt-get install {names}\n"
+            "For other distributions, see mana-lab doctor."
         )
 
 
 def install(packages: Packages) -> None:
     """Install what is missing where apt can be run; elsewhere say what is missing."""
+    if READY.exists():
+        # The tarball needs little else, and a tool is named when it turns out to be missing.
+        packages = BOOTING
     names = missing(packages)
     if not names:
         return

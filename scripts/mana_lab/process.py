@@ -56,7 +56,9 @@ def spawn(
     if _stopping.is_set():
         raise KeyboardInterrupt
     if not shutil.which(command[0]):
-        raise LabError(f"cannot run {command[0]}: it is missing or not executable")
+        raise LabError(
+            f"cannot run {command[0]}: it is missing or not executable; try mana-lab doctor"
+        )
     # The parent-death signal covers SIGKILL, which leaves us no chance to clean up.
     # The shell covers a death before that signal is armed.
     unless_orphaned = ["/bin/sh", "-c", f'[ $PPID = {os.getpid()} ] && exec "$@"', "sh"]

@@ -93,7 +93,7 @@ def test_overlaps_get_their_own_tracks_and_each_arrow_a_start(tmp_path):
 
 
 # The peak that wait4() gives would be at least that of pytest, from before the exec.
-MEASURED = "from mana_lab.__main__ import main; main(); print(open('/proc/self/status').read())"
+MEASURED = "from mana_lab.cli import main; main(); print(open('/proc/self/status').read())"
 
 
 @pytest.mark.full

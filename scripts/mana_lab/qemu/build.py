@@ -11,7 +11,7 @@ from pathlib import Path
 from .. import cache, process
 from ..console import step
 from ..errors import UsageError
-from ..paths import BUILD, CHECKOUT, QEMU_BUILD, QEMU_ENV, QEMU_SOURCE, cache_root
+from ..paths import BUILD, CHECKOUT, INSTALLED, QEMU_BUILD, QEMU_ENV, QEMU_SOURCE, cache_root
 from . import graft, source
 
 _CHOICES = BUILD / "configured.json"
@@ -69,6 +69,8 @@ def configure(
 
 def build(target: str = "emulators") -> None:
     """Bring a target of meson.build up to date, keeping what the user gave to ./configure."""
+    if INSTALLED:
+        return
     choices = json.loads(_CHOICES.read_text()) if _CHOICES.exists() else {}
     if choices.get("setup") != _setup():
         tree = choices.get("tree")

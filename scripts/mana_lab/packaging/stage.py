@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The installed files. They lie as in the checkout, so the lab finds them the same way."""
+
+import shutil
+from pathlib import Path
+
+from .. import process, versions
+from ..paths import BUILD, CHECKOUT, QEMU_BUILD
+from ..qemu import build, graft
+from ..qemu.programs import QTEST
+from . import helptexts
+
+HOME = "lib/qemu-mana"
+
+_SOURCES = ("COPYING", "hw/net/mana/rules.c", "scripts/mana-lab", "scripts/run-python")
+_SOURCE_TREES = ("scripts/mana_lab", "tests/bugs", "tests/guest")
+
+
+def built(prefix: Path) -> Path:
+    return prefix / HOME / QEMU_BUILD.relative_to(CHECKOUT)
+
+
+def emulators() -> list[str]:
+    return [build.emulator(arch).name for arch in graft.DEVICES if build.emulator(arch).exists()]
+
+
+def _place(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    return path
+
+
+def stage(prefix: Path) -> None:
+    home = prefix / HOME
+    if home.exists():
+        shutil.rmtree(home)
+    for name in _SOURCES:
+        shutil.copy(CHECKOUT / name, _place(home / name))
+    for name in _SOURCE_TREES:
+        shutil.copytree(CHECKOUT / name, home / name, ignore=shutil.ignore_patterns("__pycache__"))
+    (home / versions.STAMP).write_text(versions.own())
+
+    for name in (*emulators(), QTEST):
+        process.run(["strip", "-o", _place(built(prefix) / name), QEMU_BUILD / name])
+    # Its links lead into QEMU's source, to files that these machines do not load.
+    shutil.copytree(
+        QEMU_BUILD / "qemu-bundle",
+        built(prefix) / "qemu-bundle",
+        ignore=lambda parent, names: [name for name in names if Path(parent, name).is_symlink()],
+    )
+    _place(prefix / "bin/mana-lab").symlink_to(f"../{HOME}/scripts/mana-lab")
+    for name in emulators():
+        (home / BUILD.name / name).symlink_to(f"{QEMU_BUILD.name}/{name}")
+        own_name = name.replace("qemu-system", "qemu-mana")
+        _place(prefix / "bin" / own_name).symlink_to(f"../{HOME}/{BUILD.name}/{name}")
+        _place(prefix / f"share/man/man1/{own_name}.1").write_text(
+            helptexts.emulator_page(own_name)
+        )
+    _place(prefix / "share/man/man1/mana-lab.1").write_text(helptexts.lab_page())
+    _place(prefix / "share/bash-completion/completions/mana-lab").write_text(helptexts.completion())
+    shutil.copytree(CHECKOUT / "docs", prefix / "share/doc/qemu-mana", dirs_exist_ok=True)
