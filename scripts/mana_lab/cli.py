@@ -46,13 +46,17 @@ COMMANDS = {
 _NEED_THE_SOURCE = ("check", "bench", "fuzz")
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="mana-lab", description=DESCRIPTION, epilog=STATUSES)
-    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+def parser() -> argparse.ArgumentParser:
+    whole = argparse.ArgumentParser(prog="mana-lab", description=DESCRIPTION, epilog=STATUSES)
+    subparsers = whole.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
         summary = command.__doc__
         command.add_arguments(subparsers.add_parser(name, help=summary, description=summary))
-    options = parser.parse_args()
+    return whole
+
+
+def main() -> int:
+    options = parser().parse_args()
     if INSTALLED and options.command in _NEED_THE_SOURCE:
         raise UsageError(f"{options.command} works on the device's source; run it in a checkout")
     return int(COMMANDS[options.command].main(options))

@@ -98,6 +98,7 @@ CHECKS: Packages = {
     "clang-tidy": _program("clang-tidy"),
     "gdb-multiarch": _program("gdb-multiarch"),
     "git": _program("git"),
+    "groff-base": _program("groff"),
     "iproute2": _program("ip"),
     "mypy": _module("mypy"),
     "python3-pytest": _module("pytest"),

@@ -14,16 +14,21 @@ def own() -> str:
     """It sorts by the time of the commit, as a Debian version has to."""
     if INSTALLED:
         return (CHECKOUT / STAMP).read_text()
-    if not shutil.which("git"):
+    # Without a .git of its own, git would answer for a repository around this one.
+    if not (shutil.which("git") and (CHECKOUT / ".git").exists()):
         return "0"
     describe = ["git", "log", "-1", "--date=format-local:%Y%m%d%H%M", "--format=0~git%cd.%h"]
-    return process.capture(describe, cwd=CHECKOUT, env={"TZ": "UTC"}).stdout.strip() or "0"
+    commit = process.capture(describe, cwd=CHECKOUT, env={"TZ": "UTC"}).stdout.strip() or "0"
+    changes = process.capture(["git", "status", "--porcelain", "-uno"], cwd=CHECKOUT).stdout
+    return commit + "+changed" * bool(changes)
 
 
-def qemu(emulator: Path) -> str:
-    return process.run([emulator, "--version"]).partition("\n")[0].partition(" version ")[2]
+def of_lab(emulator: Path) -> dict[str, str]:
+    banner = process.run([emulator, "--version"]).partition("\n")[0]
+    return {"qemu-mana": own(), "QEMU": banner.partition(" version ")[2]}
 
 
 def packages(tree: Path) -> dict[str, str]:
     """Of what Suite.unpack() has put in a tree."""
-    return dict(map(str.split, (tree / ".versions").read_text().splitlines()))
+    rows = (line.split() for line in (tree / ".versions").read_text().splitlines())
+    return {row[0].partition(":")[0]: row[1] for row in rows}

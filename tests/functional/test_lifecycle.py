@@ -8,9 +8,9 @@ import shutil
 import pytest
 
 from mana_lab.guests import GUESTS
-from mana_lab.suite import bench as benches
 from mana_lab.suite import ethernet, health, lifecycle, modules
-from mana_lab.suite.bench import FIRST, Bench
+from mana_lab.suite import rig as rigs
+from mana_lab.suite.rig import FIRST, Rig
 from mana_lab.vm.machine import Machine, escape
 from mana_lab.vm.runner import boot
 
@@ -21,10 +21,10 @@ full = pytest.mark.full
 @contextlib.contextmanager
 def started(machine, name):
     with boot(machine, name) as vm:
-        bench = Bench(vm)
-        bench.start()
-        yield bench
-        bench.check_health()
+        rig = Rig(vm)
+        rig.start()
+        yield rig
+        rig.check_health()
 
 
 @pytest.fixture(
@@ -32,36 +32,36 @@ def started(machine, name):
 )
 def booted(request):
     """Behind an IOMMU, a mapping that the device uses too late is an error in its report."""
-    machine = benches.machine(GUESTS[request.param].get(), benches.hubs(1), {"moderation": "on"})
-    with started(benches.behind_iommu(machine), f"lifecycle-{request.param}") as bench:
-        yield bench
+    machine = rigs.machine(GUESTS[request.param].get(), rigs.hubs(1), {"moderation": "on"})
+    with started(rigs.behind_iommu(machine), f"lifecycle-{request.param}") as rig:
+        yield rig
 
 
 @pytest.fixture
-def bench(booted):
+def rig(booted):
     yield booted
     booted.check_health()
 
 
 @pytest.fixture
-def recent(bench):
-    if bench.vm.machine.kernel.release.startswith("6.12"):
+def recent(rig):
+    if rig.vm.machine.kernel.release.startswith("6.12"):
         pytest.skip("6.12's driver lacks this")
-    return bench
+    return rig
 
 
-def test_the_iommu_translates(bench):
-    domain = bench.vm.run(f"cat /sys/bus/pci/devices/{bench.pci_address}/iommu_group/type")
+def test_the_iommu_translates(rig):
+    domain = rig.vm.run(f"cat /sys/bus/pci/devices/{rig.pci_address}/iommu_group/type")
     assert domain == "DMA"
-    bench.copy_file()
+    rig.copy_file()
 
 
-def test_reconfiguration_leaks_nothing(bench):
-    before = health.live_objects(bench.vm)
+def test_reconfiguration_leaks_nothing(rig):
+    before = health.live_objects(rig.vm)
     channels, rx, tx = (
-        bench.setting(*pair) for pair in (("-l", "Combined"), ("-g", "RX"), ("-g", "TX"))
+        rig.setting(*pair) for pair in (("-l", "Combined"), ("-g", "RX"), ("-g", "TX"))
     )
-    with bench.traffic():
+    with rig.traffic():
         for command in (
             f"ip link set {FIRST} down; ip link set {FIRST} up",
             f"ethtool -L {FIRST} combined 3",
@@ -72,49 +72,49 @@ def test_reconfiguration_leaks_nothing(bench):
             f"ip link set {FIRST} mtu 1500",
             f"ethtool -L {FIRST} combined {channels}; ethtool -G {FIRST} rx {rx} tx {tx}",
         ):
-            bench.vm.run(command)
-            bench.await_traffic()
-    assert health.live_objects(bench.vm) == before
-    bench.connect()
+            rig.vm.run(command)
+            rig.await_traffic()
+    assert health.live_objects(rig.vm) == before
+    rig.connect()
 
 
-def test_a_jumbo_frame_needs_a_jumbo_buffer(bench):
+def test_a_jumbo_frame_needs_a_jumbo_buffer(rig):
     ping = f"ping -q -c1 -s 8972 {FIRST.address}"
     dropped = f"cat /sys/class/net/{FIRST}/statistics/rx_dropped"
-    before = int(bench.vm.run(dropped))
-    assert bench.vm.try_run(f"{benches.IN_PEER} {ping} -W1").status == 1
-    bench.wait(lambda: int(bench.vm.run(dropped)) > before, "the truncated frame")
-    bench.check_health("Dropped a truncated packet")
-    bench.vm.run(f"ip link set {FIRST} mtu 9000")
-    bench.ping(size=8972)
-    bench.copy_file()
-    bench.vm.run(f"ip link set {FIRST} mtu 1500")
+    before = int(rig.vm.run(dropped))
+    assert rig.vm.try_run(f"{rigs.IN_PEER} {ping} -W1").status == 1
+    rig.wait(lambda: int(rig.vm.run(dropped)) > before, "the truncated frame")
+    rig.check_health("Dropped a truncated packet")
+    rig.vm.run(f"ip link set {FIRST} mtu 9000")
+    rig.ping(size=8972)
+    rig.copy_file()
+    rig.vm.run(f"ip link set {FIRST} mtu 1500")
 
 
-def test_unbind(bench):
-    with bench.traffic():
-        lifecycle.rebind(bench)
-        bench.await_traffic()
+def test_unbind(rig):
+    with rig.traffic():
+        lifecycle.rebind(rig)
+        rig.await_traffic()
 
 
-def test_statistics_count_what_happened(bench):
+def test_statistics_count_what_happened(rig):
     names = ["hc_tx_ucast_pkts", "hc_tx_bytes", "hc_rx_ucast_pkts", "hc_rx_bytes"]
-    lifecycle.rebind(bench)
+    lifecycle.rebind(rig)
 
     def shown():
-        statistics = bench.statistics()
+        statistics = rig.statistics()
         return [statistics[name] for name in names]
 
     def counted():
-        counters = bench.port_state()["counters"]
+        counters = rig.port_state()["counters"]
         return [counters[name] for name in ("tx-unicast", "tx-bytes", "rx-unicast", "rx-bytes")]
 
     # A recent driver fetches them only every few seconds.
-    bench.wait(lambda: shown() == counted(), "the driver to fetch the statistics")
+    rig.wait(lambda: shown() == counted(), "the driver to fetch the statistics")
     before = shown()
-    bench.vm.run(f"ping -c 7 -i 0.05 -s 958 {FIRST.peer_address}")
+    rig.vm.run(f"ping -c 7 -i 0.05 -s 958 {FIRST.peer_address}")
     expected = [old + more for old, more in zip(before, [7, 7000, 7, 7000], strict=True)]
-    bench.wait(lambda: all(map(int.__ge__, shown(), expected)), "the pings to be counted")
+    rig.wait(lambda: all(map(int.__ge__, shown(), expected)), "the pings to be counted")
     assert shown() == expected
 
 
@@ -133,8 +133,8 @@ def test_coalescing_and_moderation(recent):
         recent.await_traffic()
 
 
-def carrier_becomes(bench, value):
-    bench.wait_for(f"grep -x {value} /sys/class/net/{FIRST}/carrier")
+def carrier_becomes(rig, value):
+    rig.wait_for(f"grep -x {value} /sys/class/net/{FIRST}/carrier")
 
 
 def test_set_link(recent):
@@ -149,8 +149,8 @@ def test_link_speed(recent):
     assert recent.setting("", "Speed") == "200000Mb/s"
 
 
-def inject(bench, **fault):
-    bench.vm.qmp("qom-set", {"path": "mana0", "property": "faults", "value": [fault]})
+def inject(rig, **fault):
+    rig.vm.qmp("qom-set", {"path": "mana0", "property": "faults", "value": [fault]})
 
 
 def test_link_events(recent):
@@ -203,68 +203,68 @@ def test_servicing(recent, action):
 
 
 @pytest.mark.parametrize(("mode", "device"), [("pf", "00b9"), ("pf2", "00c1")])
-def test_physical_function(request, bench, mode, device):
+def test_physical_function(request, rig, mode, device):
     if mode == "pf2":
         request.getfixturevalue("recent")
-    lifecycle.replug(bench, properties={"mode": mode})
-    assert bench.vm.run(f"lspci -n -d 1414:{device}")
-    assert bench.port_state()["hw-port"]
-    assert bench.port_state()["filter"]
-    bench.copy_file()
-    with bench.traffic():
-        bench.vm.run(f"ip link set {FIRST} down")
-        assert not bench.port_state()["filter"]
-        bench.connect()
-        lifecycle.rebind(bench)
+    lifecycle.replug(rig, properties={"mode": mode})
+    assert rig.vm.run(f"lspci -n -d 1414:{device}")
+    assert rig.port_state()["hw-port"]
+    assert rig.port_state()["filter"]
+    rig.copy_file()
+    with rig.traffic():
+        rig.vm.run(f"ip link set {FIRST} down")
+        assert not rig.port_state()["filter"]
+        rig.connect()
+        lifecycle.rebind(rig)
 
 
 @full
 def test_a4_a8_one_port_becomes_eight():
-    machine = benches.machine(GUESTS[NEW].get(), benches.hubs(8), {"queues": "64"})
-    with started(machine, "eight-ports") as bench:
-        lifecycle.replug(bench, ports=1)
-        assert bench.vm.run("cd /sys/class/net; echo eth*") == "eth0"
-        lifecycle.replug(bench, ports=8)
-        for port in bench.ports:
-            assert bench.vm.run(f"cat /sys/class/net/{port}/address") == port.mac
-            bench.copy_file(port, 256 << 10)
-        modules.unload(bench.vm)
+    machine = rigs.machine(GUESTS[NEW].get(), rigs.hubs(8), {"queues": "64"})
+    with started(machine, "eight-ports") as rig:
+        lifecycle.replug(rig, ports=1)
+        assert rig.vm.run("cd /sys/class/net; echo eth*") == "eth0"
+        lifecycle.replug(rig, ports=8)
+        for port in rig.ports:
+            assert rig.vm.run(f"cat /sys/class/net/{port}/address") == port.mac
+            rig.copy_file(port, 256 << 10)
+        modules.unload(rig.vm)
 
 
-def time_out(bench):
+def time_out(rig):
     """A lost answer is awaited for as long as the event says. The driver then gives up."""
-    inject(bench, action="hwc-timeout", ms=4321)
-    bench.wait(lambda: bench.vm.state()["faults"][0]["fired"], "the event")
-    bench.await_traffic()
-    inject(bench, command="CONFIG_VPORT_RX", nth=1, action="drop")
-    assert bench.vm.try_run(f"ethtool -X {FIRST} equal 1").status
-    assert "timed out: 4321 ms" in bench.vm.run("dmesg")
+    inject(rig, action="hwc-timeout", ms=4321)
+    rig.wait(lambda: rig.vm.state()["faults"][0]["fired"], "the event")
+    rig.await_traffic()
+    inject(rig, command="CONFIG_VPORT_RX", nth=1, action="drop")
+    assert rig.vm.try_run(f"ethtool -X {FIRST} equal 1").status
+    assert "timed out: 4321 ms" in rig.vm.run("dmesg")
 
 
 @full
 def test_a9_restarts(tmp_path):
     kernel = GUESTS[NEW].get()
     shutil.copy(kernel.image, tmp_path / "image")
-    plain = benches.machine(kernel, benches.hubs(1))
+    plain = rigs.machine(kernel, rigs.hubs(1))
 
     def start_traffic():
-        bench.check_health()
-        for command in bench.traffic_commands():
-            bench.vm.run(f"{command} >/dev/null 2>&1 &")
-        bench.await_traffic()
+        rig.check_health()
+        for command in rig.traffic_commands():
+            rig.vm.run(f"{command} >/dev/null 2>&1 &")
+        rig.await_traffic()
 
     with boot(dataclasses.replace(plain, cpus=2, trees=[*plain.trees, tmp_path]), "restarts") as vm:
-        bench = Bench(vm)
-        bench.start()
+        rig = Rig(vm)
+        rig.start()
         start_traffic()
-        lifecycle.restart(bench, "reboot -f")
+        lifecycle.restart(rig, "reboot -f")
         start_traffic()
-        time_out(bench)
-        lifecycle.restart(bench, None)
+        time_out(rig)
+        lifecycle.restart(rig, None)
         start_traffic()
-        lifecycle.kexec(bench, "/image")
+        lifecycle.kexec(rig, "/image")
         start_traffic()
-        lifecycle.reset_function(bench)
+        lifecycle.reset_function(rig)
 
 
 @full

@@ -11,7 +11,7 @@ import pytest
 
 from mana_lab.guests import GUESTS
 from mana_lab.suite import health
-from mana_lab.suite.bench import wait
+from mana_lab.suite.rig import wait
 from mana_lab.vm import migration
 from mana_lab.vm.machine import Adapter, Machine
 from mana_lab.vm.runner import boot

@@ -9,9 +9,9 @@ import pytest
 
 from mana_lab import process
 from mana_lab.guests import GUESTS
-from mana_lab.suite import bench as benches
 from mana_lab.suite import health
-from mana_lab.suite.bench import IN_PEER, Bench, Port
+from mana_lab.suite import rig as rigs
+from mana_lab.suite.rig import IN_PEER, Port, Rig
 from mana_lab.vm.runner import boot
 
 pytestmark = pytest.mark.full
@@ -48,18 +48,18 @@ FIELDS = """
 
 
 @pytest.fixture(scope="module")
-def bench():
-    plain = benches.machine(GUESTS["7.3-x86_64"].get(), list(CABLES.values()))
+def rig():
+    plain = rigs.machine(GUESTS["7.3-x86_64"].get(), list(CABLES.values()))
     with boot(dataclasses.replace(plain, launcher=IN_NEW_NAMESPACE), "offloads") as vm:
-        bench = Bench(vm)
-        bench.start()
+        rig = Rig(vm)
+        rig.start()
         assert [port["backend-offloads"] for port in vm.state()["ports"]] == [True, False, False]
         # Wide windows let TCP build packets of more than 64 KiB, however slow the guest is.
         buffers = "4096 4000000 4000000"
         vm.run(f"sysctl net.ipv4.tcp_min_tso_segs=100 'net.ipv4.tcp_wmem={buffers}'")
         vm.run(f"{IN_PEER} sysctl 'net.ipv4.tcp_rmem={buffers}'")
         vm.run(f"modprobe 8021q; mount -t tracefs none {TRACING}")
-        for port in bench.ports:
+        for port in rig.ports:
             for where, link, host in (("", port, 1), (IN_PEER, port.peer, 2)):
                 vm.run(f"""{where} sh -ec '
                     ip link set {link} mtu 1500
@@ -72,7 +72,7 @@ def bench():
                     ip address add fd01:{port.index}::{host}/64 dev {link}v nodad'""")
             for link in (port, f"{port}v"):
                 vm.run(f"ip link set {link} gso_max_size 200000 gso_ipv4_max_size 200000")
-        yield bench
+        yield rig
         health.check(vm)
 
 
@@ -87,39 +87,39 @@ def dissect(capture, port):
     return list(csv.DictReader(table.splitlines(), FIELDS, delimiter="\t"))
 
 
-def send_file(bench, port, address):
+def send_file(rig, port, address):
     """Return the length of the longest packet that the driver was given."""
     event = f"{TRACING}/events/net/net_dev_start_xmit"
-    bench.vm.run(
+    rig.vm.run(
         f"echo 'name == \"{port}\" && len > 1518' > {event}/filter; : > {TRACING}/trace; "
         f"echo 1 > {event}/enable"
     )
-    bench.vm.run(f"head -c {FILE_BYTES} /tmp/file > /tmp/sent; rm -f /tmp/back")
-    with bench.background(f"{IN_PEER} socat -u TCP6-LISTEN:5201,reuseaddr CREATE:/tmp/back"):
-        bench.wait_for(f"{IN_PEER} ss -Hltn sport 5201 | grep -q .")
-        bench.vm.run(f"socat -b {FILE_BYTES} -u /tmp/sent 'TCP:{address}:5201'")
-        bench.wait_for("cmp /tmp/sent /tmp/back")
-    lengths = bench.vm.run(f"grep -o ' len=[0-9]*' {TRACING}/trace | cut -d= -f2")
+    rig.vm.run(f"head -c {FILE_BYTES} /tmp/file > /tmp/sent; rm -f /tmp/back")
+    with rig.background(f"{IN_PEER} socat -u TCP6-LISTEN:5201,reuseaddr CREATE:/tmp/back"):
+        rig.wait_for(f"{IN_PEER} ss -Hltn sport 5201 | grep -q .")
+        rig.vm.run(f"socat -b {FILE_BYTES} -u /tmp/sent 'TCP:{address}:5201'")
+        rig.wait_for("cmp /tmp/sent /tmp/back")
+    lengths = rig.vm.run(f"grep -o ' len=[0-9]*' {TRACING}/trace | cut -d= -f2")
     return max(map(int, lengths.split()), default=0)
 
 
 @pytest.mark.parametrize("tagged", [False, True], ids=["untagged", "vlan"])
 @pytest.mark.parametrize("version", [4, 6], ids=["ipv4", "ipv6"])
 @pytest.mark.parametrize("cable", CABLES)
-def test_frames_on_the_wire(bench, cable, version, tagged):
-    vm = bench.vm
+def test_frames_on_the_wire(rig, cable, version, tagged):
+    vm = rig.vm
     port = Port(list(CABLES).index(cable))
     address = f"10.{tagged:d}.{port.index}.2" if version == 4 else f"fd0{tagged:d}:{port.index}::2"
     link = f"{port}v" if tagged else port
     vm.run(f"ip route replace {address} dev {link} initcwnd 400")
-    bench.wait_for(f"ping -c1 -W1 {address}")
+    rig.wait_for(f"ping -c1 -W1 {address}")
 
     capture = vm.files.directory / f"{cable}-ipv{version}-{'vlan' if tagged else 'plain'}.pcap"
     dump = {"qom-type": "filter-dump", "id": "dump", "netdev": port.peer, "file": str(capture)}
     vm.qmp("object-add", dump)
     sizes = [0, 1, 2, 333, 1400]
     vm.run("; ".join(f"udp-send {address} 5000 1 {size}" for size in sizes))
-    longest = send_file(bench, port, address if version == 4 else f"[{address}]")
+    longest = send_file(rig, port, address if version == 4 else f"[{address}]")
     vm.qmp("object-del", {"id": "dump"})
     assert longest > 1 << 16
 

@@ -4,11 +4,12 @@
 import random
 import re
 
+import manual
 import pytest
 
 from mana_lab import fuzzing, process
 from mana_lab.bench import alone
-from mana_lab.paths import QEMU_BUILD
+from mana_lab.paths import CHECKOUT, QEMU_BUILD
 from mana_lab.qemu.programs import REPLAY
 
 RUNS = 150
@@ -53,3 +54,12 @@ def test_ten_times_as_many_cost_about_ten_times_as_much(load, usual):
     assert 5 * few < many < 11 * few
     few, many = (alone.cost(load, count).device_bytes for count in (usual, 10 * usual))
     assert 5 * few < many < 11 * few
+
+
+@pytest.mark.slow
+def test_fuzzing_and_coverage():
+    script = manual.block("docs/testing-robustness.rst", "mana-lab fuzz")
+    briefly = script.replace("--minutes 20", "--minutes 1")
+    output = process.run(["sh", "-ec", briefly], cwd=CHECKOUT)
+    assert output.count("no finding") == len(fuzzing.TARGETS)
+    assert re.search(r"lines reached \(9\d", output)

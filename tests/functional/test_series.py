@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The exported patches, in a plain tree of QEMU."""
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -58,7 +57,7 @@ def test_checkpatch_finds_no_error(patches):
     assert [line for line in lines if "WARNING" in line and not line.endswith(questions)] == []
 
 
-@pytest.mark.skipif(not os.environ.get("MANA_LAB_BUILD_SERIES"), reason="it builds another QEMU")
+@pytest.mark.slow
 def test_the_series_builds_and_passes_its_qtests(patches):
     tree = BUILD / "series"
     shutil.rmtree(tree, ignore_errors=True)

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from mana_lab.guests import GUESTS
-from mana_lab.suite import bench as benches
 from mana_lab.suite import lifecycle
-from mana_lab.suite.bench import FIRST, IN_PEER, Bench
+from mana_lab.suite import rig as rigs
+from mana_lab.suite.rig import FIRST, IN_PEER, Rig
 from mana_lab.vm.runner import boot
 
 pytestmark = pytest.mark.full
@@ -54,9 +54,9 @@ def own_memory_kib(pid):
     )
 
 
-def start_traffic(bench):
+def start_traffic(rig):
     """The peer pings all the time. Two QPs talk too, until their device is taken away."""
-    vm = bench.vm
+    vm = rig.vm
 
     def counts():
         state = vm.state()
@@ -74,29 +74,29 @@ def start_traffic(bench):
         verbs-trickle mana_ 1 &>/dev/null &"""
     )
     goals = [count + 4 for count in counts()]
-    bench.wait(lambda: all(map(int.__ge__, counts(), goals)), "Ethernet and RC traffic")
+    rig.wait(lambda: all(map(int.__ge__, counts(), goals)), "Ethernet and RC traffic")
 
 
-def reload_modules(bench):
-    bench.vm.run("rmmod mana_ib mana")
-    bench.expect_empty_ledger()
-    bench.vm.run("modprobe mana_ib")
+def reload_modules(rig):
+    rig.vm.run("rmmod mana_ib mana")
+    rig.expect_empty_ledger()
+    rig.vm.run("modprobe mana_ib")
 
 
-def reset_function(bench):
+def reset_function(rig):
     """The driver finds out when a command times out, and complains."""
-    vm = bench.vm
+    vm = rig.vm
     # With a frame unsent, it would reset the function again, and not restore the BARs.
     vm.run(f"echo 1 > {IGNORE_PINGS}; sleep 0.1")
-    bench.check_health()
+    rig.check_health()
     vm.run(f"cd {DRIVER}/0*; echo flr > reset_method; echo 1 > reset")
-    bench.expect_empty_ledger()
+    rig.expect_empty_ledger()
     vm.run(f"cd {DRIVER}; at=$(echo 0*); echo $at > unbind; dmesg -c > /dev/null; echo $at > bind")
     vm.files.report(0).write_bytes(b"")  # what the driver asked of the reset device
 
 
-def replug(bench):
-    lifecycle.replug(bench, properties=PROPERTIES)
+def replug(rig):
+    lifecycle.replug(rig, properties=PROPERTIES)
 
 
 def test_qemu_does_not_grow(request):
@@ -105,7 +105,7 @@ def test_qemu_does_not_grow(request):
     # Linux 7.3 may answer a timeout with a reset of its own, ten seconds later.
     kernel = GUESTS["6.18-x86_64"].get()
     properties = {name: json.dumps(value) for name, value in PROPERTIES.items()}
-    plain = benches.machine(kernel, benches.hubs(1), properties)
+    plain = rigs.machine(kernel, rigs.hubs(1), properties)
     machine = dataclasses.replace(
         plain,
         cpus=1,
@@ -115,8 +115,8 @@ def test_qemu_does_not_grow(request):
         accelerator=ACCELERATOR,
     )
     with boot(machine, "soak") as vm:
-        bench = Bench(vm)
-        bench.start()
+        rig = Rig(vm)
+        rig.start()
         vm.run(f"{IN_PEER} ping -q -i 0.05 -s 1400 {FIRST.address} &>/dev/null &")
         vm.run("modprobe -a ib_uverbs mana_ib")
         # Printing complaints and loading other providers would only cost time.
@@ -124,11 +124,11 @@ def test_qemu_does_not_grow(request):
         sizes = []
         for _ in range(rounds):
             for step in (reload_modules, reset_function, replug):
-                start_traffic(bench)
-                step(bench)
+                start_traffic(rig)
+                step(rig)
             sizes.append(own_memory_kib(vm.pid))
             print(f"round {len(sizes)}: {sizes[-1]} KiB")
-        bench.check_health()
+        rig.check_health()
         status = vm.quit()
     assert "Sanitizer" not in vm.files.qemu_log.read_text(), f"see {vm.files.qemu_log}"
     assert status == 0

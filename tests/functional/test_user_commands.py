@@ -15,7 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from mana_lab import bugs, cache, debian, guests, process
+from mana_lab import bugs, cache, debian, guests, process, rootfs
+from mana_lab.arch import X86_64
 from mana_lab.device import monitor
 from mana_lab.kernel import driver
 from mana_lab.paths import BUILD, CHECKOUT
@@ -235,6 +236,22 @@ def test_a_device_that_no_driver_knows_fails():
     assert "pass" not in verdicts(*machines()).values()
 
 
+@pytest.mark.full
+def test_a_build_of_rdma_core_replaces_debians():
+    """Debian's own files stand in for a build, each with a mark at its end."""
+    debians = rootfs.sysroot(X86_64) / "usr"
+    libraries = debians / "lib" / X86_64.triplet
+    (provider,) = libraries.glob("libibverbs/libmana-*")
+    for path in (libraries / "libibverbs.so.1", provider, debians / "bin/ibv_devinfo"):
+        place = "bin" if path.parent.name == "bin" else "lib"
+        put(f"my build/{place}/{path.name}", path.read_bytes() + b"my own build")
+    Path("my build/bin/ibv_devinfo").chmod(0o755)
+    loaded = "LD_DEBUG=libs ibv_devinfo 2>&1 | sed -n 's/.*calling init: //p'"
+    put("script", f"[ $(grep -l 'my own build' $({loaded}) | wc -l) = 2 ]")
+    lab("run", "--rdma-core", "my build", "--script", "script", "--test", "regions")
+    assert verdicts(*machines()) == dict.fromkeys(["probe", "regions", "script"], "pass")
+
+
 def git(*arguments):
     settings = ["-c", "user.name=a", "-c", "user.email=a@b", "-c", "commit.gpgsign=false"]
     command = ["git", *settings, *arguments]
@@ -345,3 +362,13 @@ def test_a_released_kernel_is_caught_and_its_tree_is_left_alone():
         r"^\| doorbells \| ..FAIL..: doorbell-page-owner.* pass \|$", table, re.MULTILINE
     )
     assert cache.digest([process.run(listing)]) == before
+
+
+@pytest.mark.slow
+def test_a_source_tree_with_kasan_and_the_drivers_built_in():
+    options = ["KASAN", "MICROSOFT_MANA=y", "INFINIBAND=y", "INFINIBAND_USER_ACCESS=y"]
+    config = [f"--config={each}" for each in (*options, "MANA_INFINIBAND=y")]
+    put("script", "dmesg | grep KernelAddressSanitizer; ! lsmod | grep mana")
+    tests = ["--script", "script", "--test", "traffic,regions,rc,reload"]
+    lab("run", "--kernel", guests.bug_kernel(64).source(), "--arch", "x86_64", *config, *tests)
+    assert set(verdicts(*machines()).values()) == {"pass"}

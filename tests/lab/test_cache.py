@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
+import argparse
+import os
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
 
 from mana_lab import cache
+from mana_lab.commands import cache as command
 from mana_lab.errors import LabError
 from mana_lab.paths import cache_root
 
@@ -67,3 +70,15 @@ def test_cache_ignores_a_path_that_is_not_absolute(value, monkeypatch, tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", value)
     monkeypatch.setenv("HOME", str(tmp_path))
     assert cache_root() == tmp_path / ".cache/mana-lab"
+
+
+def test_prune_removes_what_is_idle_and_can_be_made_again(capsys):
+    old, used = (cache.entry(name, [], print) for name in ("old", "used"))
+    (results := cache_root() / "results").mkdir()
+    for path in (old, old / cache.COMPLETE, used, used / cache.COMPLETE, results):
+        os.utime(path, (0, 0))
+    cache.entry("used", [], interrupted)
+    for days, left in ((None, [old, results, used]), (30, [results, used]), (0, [results])):
+        command.main(argparse.Namespace(prune=days))
+        assert sorted(cache_root().glob("[!.]*")) == left
+    assert capsys.readouterr().out.count("removed") == 2

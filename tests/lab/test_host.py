@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 import os
+import platform
 import shutil
 
 import pytest
 
 from mana_lab import debian, host
-from mana_lab.errors import LabError
+from mana_lab.commands import doctor
+from mana_lab.errors import ExitStatus, LabError
 
 
 @pytest.fixture
@@ -55,3 +57,19 @@ def test_mirror_is_the_hosts_unless_one_is_named(fake_program, monkeypatch):
     assert mirror() == "file:/main"
     monkeypatch.setenv(debian.MIRROR_VARIABLE, "file:/named")
     assert mirror() == "file:/named"
+
+
+@pytest.mark.parametrize(
+    ("release", "remedy"),
+    [
+        ({"ID": "debian"}, "sudo apt-get install apt bc"),
+        ({"ID": "ubuntu", "ID_LIKE": "debian"}, "libglib2.0-dev"),
+        ({"ID": "rocky", "ID_LIKE": "rhel centos fedora"}, "sudo dnf install bc"),
+        ({"ID": "fedora"}, "glib2-devel"),
+    ],
+)
+@pytest.mark.usefixtures("fake_program")
+def test_the_doctor_speaks_each_hosts_language(release, remedy, monkeypatch, capsys):
+    monkeypatch.setattr(platform, "freedesktop_os_release", lambda: release)
+    assert doctor.main(None) == ExitStatus.COULD_NOT_TEST
+    assert remedy in capsys.readouterr().out

@@ -140,7 +140,7 @@ def test_a_picture_follows_the_slowest_send(tmp_path):
     close_up = texts[texts.index("The slowest send: 700 ns from doorbell to interrupt") + 1 :]
     assert close_up[0].startswith("Flow 2, at 2.000 ")
     assert [each for each in close_up if each in STAGES] == ["doorbell", "wire-tx", "interrupt"]
-    assert close_up[-1] == "600 ns"
+    assert close_up[-1] == "waits 600 ns"
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ from pathlib import Path
 from .. import cache, process
 from ..console import table
 from ..errors import ExitStatus, UsageError
-from ..paths import RESULTS, cache_root
+from ..paths import RESULTS, RUNS, cache_root
 
 _DAY_SECONDS = 24 * 60 * 60
+_NEVER_PRUNED = (RESULTS.name, RUNS.name, "corpus")  # they cannot be fetched or built again
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +37,8 @@ def main(options: argparse.Namespace) -> ExitStatus:
     rows, kept = [["Entry", "MiB", "Days unused", ""]], 0
     for entry in entries:
         mib, days = int(process.run(["du", "-sm", entry]).split()[0]), _idle_days(entry)
-        # Results and logs cannot be fetched again.
-        is_own = entry.name not in (RESULTS.name, "runs") and not entry.is_symlink()
-        if is_pruned := is_own and options.prune is not None and days >= options.prune:
+        is_renewable = entry.name not in _NEVER_PRUNED and not entry.is_symlink()
+        if is_pruned := is_renewable and options.prune is not None and days >= options.prune:
             with cache.locked(entry):
                 (entry / cache.COMPLETE).unlink(missing_ok=True)
                 shutil.rmtree(entry)

@@ -80,10 +80,12 @@ def main(options: argparse.Namespace) -> ExitStatus:
     trials = runner.try_all(choices, options)
     reports.write(trials, options.output)
     command = " ".join(printable(reports.typed_command()).splitlines())
+    software = f" (`{trials[-1].software}`)" if trials[-1].versions else ""
     parts = [
         reports.markdown(headings, trials),
         *reports.small_page_notices(headings, trials),
-        f"Tested on QEMU's model of the adapter, not on hardware. To repeat:\n\n    {command}",
+        f"Tested on QEMU's model of the adapter{software}, not on hardware. To repeat:",
+        f"    {command}",
     ]
     if all(trial.page_kib == 4 for trial in trials):
         parts.append("4K pages cannot show CPU-page-size bugs; `--page-size 64K` can.")

@@ -6,7 +6,7 @@ import os
 import platform
 import shutil
 
-from .. import debian, host
+from .. import debian, fuzzing, host
 from ..console import table
 from ..errors import ExitStatus, LabError
 from ..paths import INSTALLED, READY, cache_root
@@ -16,6 +16,7 @@ _FEDORA_NAMES: dict[str, str | None] = {
     "apt": None,
     "debian-archive-keyring": None,
     "dpkg": None,
+    "dpkg-dev": None,
     "clang-tidy": "clang-tools-extra",
     "gdb-multiarch": "gdb",
     "iproute2": "iproute",
@@ -26,6 +27,7 @@ _FEDORA_NAMES: dict[str, str | None] = {
     "libpixman-1-dev": "pixman-devel",
     "libslirp-dev": "libslirp-devel",
     "mypy": "python3-mypy",
+    "pkgconf": "pkgconf-pkg-config",
     "python3-venv": "python3",
     "shellcheck": "ShellCheck",
     "tshark": "wireshark-cli",
@@ -87,7 +89,7 @@ def main(_options: argparse.Namespace) -> ExitStatus:
     if not READY.exists():
         needed, further = needed | further, {}
     if not INSTALLED:
-        further["mana-lab check"] = lacking(host.CHECKS)
+        further["mana-lab check"] = lacking({**host.CHECKS, **fuzzing.PACKAGES})
     rows = [[job, problem or "ready"] for job, problem in (needed | further).items()]
     print(table([["For", "State, or remedy"], *rows]))
     return ExitStatus.COULD_NOT_TEST if any(needed.values()) else ExitStatus.PASSED

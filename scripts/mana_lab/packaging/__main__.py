@@ -17,7 +17,7 @@ def main() -> int:
     if sys.argv[1] == "install":
         stage.stage(Path(os.environ["MESON_INSTALL_DESTDIR_PREFIX"]))
         return ExitStatus.PASSED
-    host.require(host.PACKAGING if sys.argv[1] == "deb" else host.GUESTS)
+    host.install(host.PACKAGING if sys.argv[1] == "deb" else host.GUESTS)
     with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
         print({"deb": deb, "tarball": tarball}[sys.argv[1]].build(Path(scratch), BUILD))
     return ExitStatus.PASSED

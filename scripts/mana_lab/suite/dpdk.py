@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from .. import tools
 from ..vm.machine import Machine
-from .bench import Bench, Port
+from .rig import Port, Rig
 
 _INPUT = "/tmp/testpmd.in"
 _OUTPUT = "/tmp/testpmd.out"
@@ -31,23 +31,23 @@ def with_dpdk(plain: Machine) -> Machine:
     )
 
 
-def prepare(bench: Bench) -> None:
-    bench.vm.run("modprobe ib_uverbs; modprobe mana_ib")
+def prepare(rig: Rig) -> None:
+    rig.vm.run("modprobe ib_uverbs; modprobe mana_ib")
     # DPDK loads no plug-in from below a directory that all can write to, as an initramfs's root is.
-    bench.vm.run("chmod 755 /; mkdir -p /var/run")
+    rig.vm.run("chmod 755 /; mkdir -p /var/run")
     for size, directory in _MOUNTS.items():
-        bench.vm.run(f"mkdir {directory}; mount -t hugetlbfs -o pagesize={size} none {directory}")
+        rig.vm.run(f"mkdir {directory}; mount -t hugetlbfs -o pagesize={size} none {directory}")
 
 
 class Testpmd:
-    def __init__(self, bench: Bench, pid: str) -> None:
-        self._bench = bench
+    def __init__(self, rig: Rig, pid: str) -> None:
+        self._rig = rig
         self._pid = pid
         self._prompts = 0
 
     def await_prompt(self) -> str:
         """Return what testpmd has printed since the prompt before."""
-        vm = self._bench.vm
+        vm = self._rig.vm
         self._prompts += 1
         output = vm.run(
             f"while [ -d /proc/{self._pid} ] && "
@@ -58,7 +58,7 @@ class Testpmd:
         return output
 
     def command(self, line: str) -> str:
-        self._bench.vm.run(f"echo {shlex.quote(line)} > {_INPUT}")
+        self._rig.vm.run(f"echo {shlex.quote(line)} > {_INPUT}")
         return self.await_prompt()
 
     def received(self, port: int = 0) -> int:
@@ -70,8 +70,8 @@ class Testpmd:
         return [(int(rx), int(tx)) for rx, tx in re.findall(pattern, self.command("stop"))]
 
 
-def command_line(bench: Bench, ports: Sequence[Port], options: str, pages: str = "2M") -> str:
-    device = ",".join([bench.pci_address, *(f"mac={port.mac}" for port in ports)])
+def command_line(rig: Rig, ports: Sequence[Port], options: str, pages: str = "2M") -> str:
+    device = ",".join([rig.pci_address, *(f"mac={port.mac}" for port in ports)])
     return (
         f"stdbuf -oL dpdk-testpmd -l 0-1 -a {device} --huge-dir {_MOUNTS[pages]} --no-telemetry -- "
         f"--total-num-mbufs=4096 --txd=128 --rxd=128 --no-mlockall {options}"
@@ -79,22 +79,20 @@ def command_line(bench: Bench, ports: Sequence[Port], options: str, pages: str =
 
 
 @contextlib.contextmanager
-def running(
-    bench: Bench, ports: Sequence[Port], options: str, pages: str = "2M"
-) -> Iterator[Testpmd]:
+def running(rig: Rig, ports: Sequence[Port], options: str, pages: str = "2M") -> Iterator[Testpmd]:
     """Take ports from the kernel's driver for the length of the block, and give them back."""
-    vm = bench.vm
+    vm = rig.vm
     vm.run("; ".join(f"ip link set {port} down" for port in ports))
     pid = vm.run(
         f"rm -f {_INPUT}; mkfifo {_INPUT}; : > {_OUTPUT}; "
-        f"{command_line(bench, ports, options, pages)} -i <>{_INPUT} >>{_OUTPUT} 2>&1 & echo $!"
+        f"{command_line(rig, ports, options, pages)} -i <>{_INPUT} >>{_OUTPUT} 2>&1 & echo $!"
     )
     ended = f"while [ -d /proc/{pid} ]; do sleep 0.1; done"
     try:
-        testpmd = Testpmd(bench, pid)
+        testpmd = Testpmd(rig, pid)
         testpmd.await_prompt()
         yield testpmd
         vm.run(f"echo quit > {_INPUT}; {ended}; tail -n 20 {_OUTPUT} | grep Bye")
     finally:
         vm.run(f"kill -KILL {pid} 2>/dev/null || true; {ended}")
-        bench.connect(ports)
+        rig.connect(ports)

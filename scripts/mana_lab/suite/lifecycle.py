@@ -8,52 +8,50 @@ from typing import Any
 from ..errors import LabError
 from ..vm.runner import Vm
 from . import health
-from .bench import FIRST, Bench, wait
+from .rig import FIRST, Rig, wait
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _GATEWAY = "10.0.2.2"
 _DRIVER = "/sys/bus/pci/drivers/mana"
 
 
-def reload_modules(bench: Bench) -> None:
-    bench.vm.run("modprobe mana_ib; rmmod mana_ib mana")
-    bench.expect_empty_ledger()
-    bench.vm.run("modprobe mana")
-    bench.connect()
+def reload_modules(rig: Rig) -> None:
+    rig.vm.run("modprobe mana_ib; rmmod mana_ib mana")
+    rig.expect_empty_ledger()
+    rig.vm.run("modprobe mana")
+    rig.connect()
 
 
-def remove_and_rescan(bench: Bench) -> None:
-    bench.vm.run(f"echo 1 > /sys/bus/pci/devices/{bench.pci_address}/remove")
-    bench.expect_empty_ledger()
-    bench.vm.run("echo 1 > /sys/bus/pci/rescan")
-    bench.connect()
+def remove_and_rescan(rig: Rig) -> None:
+    rig.vm.run(f"echo 1 > /sys/bus/pci/devices/{rig.pci_address}/remove")
+    rig.expect_empty_ledger()
+    rig.vm.run("echo 1 > /sys/bus/pci/rescan")
+    rig.connect()
 
 
-def rebind(bench: Bench) -> None:
-    address = bench.pci_address
-    bench.vm.run(f"echo {address} > {_DRIVER}/unbind")
-    bench.expect_empty_ledger()
-    bench.vm.run(f"echo {address} > {_DRIVER}/bind")
-    bench.connect()
+def rebind(rig: Rig) -> None:
+    address = rig.pci_address
+    rig.vm.run(f"echo {address} > {_DRIVER}/unbind")
+    rig.expect_empty_ledger()
+    rig.vm.run(f"echo {address} > {_DRIVER}/bind")
+    rig.connect()
 
 
-def reset_function(bench: Bench) -> None:
+def reset_function(rig: Rig) -> None:
     """The driver has no handler for a reset that it did not ask for, so the port stays dead."""
-    device = f"/sys/bus/pci/devices/{bench.pci_address}"
-    bench.vm.run(f"echo flr > {device}/reset_method; echo 1 > {device}/reset")
-    bench.expect_empty_ledger()
+    device = f"/sys/bus/pci/devices/{rig.pci_address}"
+    rig.vm.run(f"echo flr > {device}/reset_method; echo 1 > {device}/reset")
+    rig.expect_empty_ledger()
 
 
-def replug(
-    bench: Bench, ports: int | None = None, properties: Mapping[str, Any] | None = None
-) -> None:
+def replug(rig: Rig, ports: int | None = None, properties: Mapping[str, Any] | None = None) -> None:
     """Unplug the device, and plug in a new one. Objects left behind show up in the report."""
-    vm = bench.vm
+    vm = rig.vm
     vm.qmp("device_del", {"id": "mana0"})
-    bench.wait(lambda: not _is_plugged(bench), "the guest to give up the device")
-    bench.ports = bench.cabled[:ports]
+    rig.wait(lambda: not _is_plugged(rig), "the guest to give up the device")
+    rig.ports = rig.cabled[:ports]
     device = {"driver": "mana", "id": "mana0", "bus": "slot0", "mac": FIRST.mac}
-    device |= {f"netdev{port.index or ''}": f"mana0.{port.index}" for port in bench.ports}
+    device |= {f"netdev{port.index or ''}": f"mana0.{port.index}" for port in rig.ports}
     device |= {"report": "mana0.report", **(properties or {})}
 
     def plug() -> bool:
@@ -66,32 +64,32 @@ def replug(
             return False
         return True
 
-    bench.wait(plug, "QEMU to free the back ends")
-    bench.connect()
+    rig.wait(plug, "QEMU to free the back ends")
+    rig.connect()
 
 
-def _is_plugged(bench: Bench) -> bool:
-    devices = bench.vm.qmp("qom-list", {"path": "/machine/peripheral"})
+def _is_plugged(rig: Rig) -> bool:
+    devices = rig.vm.qmp("qom-list", {"path": "/machine/peripheral"})
     return any(device["name"] == "mana0" for device in devices)
 
 
-def restart(bench: Bench, command: str | None) -> None:
+def restart(rig: Rig, command: str | None) -> None:
     """Restart the guest with a command of its own, or else with the host's reset."""
-    old_boot = _boot_id(bench)
-    bench.vm.restart(command)
-    bench.vm.expect(_boot_id(bench) != old_boot, "the guest did not restart")
-    bench.expect_empty_ledger()
-    bench.start()
+    old_boot = _boot_id(rig)
+    rig.vm.restart(command)
+    rig.vm.expect(_boot_id(rig) != old_boot, "the guest did not restart")
+    rig.expect_empty_ledger()
+    rig.start()
 
 
-def kexec(bench: Bench, image: str) -> None:
+def kexec(rig: Rig, image: str) -> None:
     """No reset comes between the kernels, so the old one has to leave the device clean."""
-    bench.vm.run(
+    rig.vm.run(
         f"cd /; find . -xdev ! -path './tmp/*' ! -path './run/*' ! -path .{image} "
         "| busybox cpio -o -H newc > /tmp/initramfs; "
         f"kexec --load {image} --initrd /tmp/initramfs --reuse-cmdline"
     )
-    restart(bench, "kexec --exec")
+    restart(rig, "kexec --exec")
 
 
 def hibernate_and_suspend(vm: Vm, interface: str) -> None:
@@ -123,5 +121,5 @@ def hibernate_and_suspend(vm: Vm, interface: str) -> None:
     vm.expect("Call Trace" not in console(), "the kernel logged a call trace")
 
 
-def _boot_id(bench: Bench) -> str:
-    return bench.vm.run(f"cat {_BOOT_ID}")
+def _boot_id(rig: Rig) -> str:
+    return rig.vm.run(f"cat {_BOOT_ID}")

@@ -56,6 +56,7 @@ def terminal(trials: Sequence[Trial]) -> str:
                 lines += [f"{each.name}:", *(f"  {line}" for line in each.detail.splitlines()), ""]
         lines += trial.notes
         lines += [f"Coverage: {trial.coverage}"] * bool(trial.coverage.command_versions)
+        lines += [f"Versions: {trial.software}"] * bool(trial.versions)
         lines += [*(f"Logs: {logs}" for logs in trial.logs), ""]
     if rules := sorted(
         {rule for trial in trials for each in trial.outcomes for rule in each.errors}
@@ -85,7 +86,8 @@ def junit(trials: Sequence[Trial]) -> str:
             if tag := _JUNIT_TAGS.get(each.verdict):
                 child = ElementTree.SubElement(case, tag, message=_one_line(each.reason))
                 child.text = printable(each.detail)
-        facts = [f"Coverage: {trial.coverage}", *trial.notes, *trial.logs, *trial.qemu_commands]
+        facts = [f"Coverage: {trial.coverage}", f"Versions: {trial.software}", *trial.notes]
+        facts += [*trial.logs, *trial.qemu_commands]
         ElementTree.SubElement(suite, "system-out").text = printable("\n".join(facts))
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode")
@@ -96,6 +98,7 @@ def ktap(trials: Sequence[Trial]) -> str:
     for trial_number, trial in enumerate(trials, 1):
         title = _one_line(trial.title).replace("#", "_")  # which would start a directive
         lines += ["  KTAP version 1", f"  # Subtest: {title}", f"  1..{len(trial.outcomes)}"]
+        lines += [f"  # Versions: {_one_line(trial.software)}"] * bool(trial.versions)
         for number, each in enumerate(trial.outcomes, 1):
             good = each.verdict in (Verdict.PASS, Verdict.SKIP)
             if not good:

@@ -91,6 +91,8 @@ class Trial:
     arch: str = "unknown"
     page_kib: int = 0
     accelerator: str = "none"
+    versions: dict[str, str] = field(default_factory=dict)  # of qemu-mana and QEMU
+    guest_packages: dict[str, str] = field(default_factory=dict)  # Debian's, with their versions
     outcomes: list[Outcome] = field(default_factory=list)
     coverage: Coverage = field(default_factory=Coverage)
     notes: list[str] = field(default_factory=list)
@@ -102,6 +104,10 @@ class Trial:
         if not self.page_kib:
             return self.kernel
         return f"{self.kernel} (Linux {self.release}, {self.arch}, {self.page_kib}K pages)"
+
+    @property
+    def software(self) -> str:
+        return ", ".join(f"{name} {version}" for name, version in self.versions.items())
 
     def count(self, verdict: Verdict) -> int:
         return sum(outcome.verdict == verdict for outcome in self.outcomes)

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from .. import rootfs, versions
 from ..console import say, step
 from ..errors import DriverError, LabError, UsageError
 from ..kernel.choice import Choice
@@ -170,6 +171,8 @@ def try_all(
             kernel = choice.get()
             trial = Trial(choice.label, kernel.release, kernel.arch.name, kernel.page_kib)
             with lab.machine(kernel, options.script) as machine, step(f"Testing {trial.title}"):
+                trial.versions = versions.of_lab(lab.emulator(kernel.arch))
+                trial.guest_packages = versions.packages(rootfs.sysroot(kernel.arch))
                 properties: dict[str, str] = {}
                 while pending:
                     again = f"-boot{len(trial.logs) + 1}" if trial.logs else ""

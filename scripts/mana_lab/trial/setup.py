@@ -18,7 +18,7 @@ from ..arch import ARM64, X86_64, Arch
 from ..errors import UsageError
 from ..kernel import choice
 from ..kernel.image import Kernel
-from ..paths import BUILD
+from ..paths import RESULTS
 from ..qemu import build
 from ..vm.machine import Adapter, Machine, escape
 from . import kvm, provider
@@ -106,9 +106,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--output",
         type=Path,
-        default=BUILD / "results",
+        default=RESULTS,
         metavar="DIR",
-        help="for results and logs (default: build/results in the lab's checkout)",
+        help="for results and logs (default: build/results in a checkout, or results in the cache)",
     )
 
 
@@ -164,7 +164,7 @@ class Setup:
             self.properties["faults"] = self.properties["faults"].replace("\n", " ")
         self.output.mkdir(parents=True, exist_ok=True)
 
-    def _emulator(self, arch: Arch) -> Path:
+    def emulator(self, arch: Arch) -> Path:
         own = build.emulator(arch.name)
         return Path(self._options.emulators or own.parent).absolute() / own.name
 
@@ -177,7 +177,7 @@ class Setup:
         ]
         device = ",".join(["mana", *settings])
         command: process.Command = [
-            *(self._emulator(X86_64), "-nodefaults", "-display", "none", "-machine", "q35", "-S"),
+            *(self.emulator(X86_64), "-nodefaults", "-display", "none", "-machine", "q35", "-S"),
             *("-monitor", "stdio", "-device", device),
         ]
         pipe = subprocess.PIPE
@@ -205,7 +205,7 @@ class Setup:
                 _install_script(script, tree / SCRIPT.lstrip("/"))
             if options.rdma_core:
                 provider.install(options.rdma_core, kernel.arch, tree)
-            emulator = self._emulator(kernel.arch)
+            emulator = self.emulator(kernel.arch)
             yield Machine(
                 kernel,
                 [Adapter(properties={**(defaults or {}), **self.properties})],

@@ -101,7 +101,7 @@ def wait(vm: Vm, condition: Callable[[], object], what: str) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-class Bench:
+class Rig:
     def __init__(self, vm: Vm) -> None:
         self.vm = vm
         self.cabled = [Port(index) for index in range(len(vm.machine.adapters[0].backends))]

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The commands that the README and the manual show, for tests to run as they stand."""
+
+import re
+import tempfile
+import textwrap
+from pathlib import Path
+
+from mana_lab import rootfs
+from mana_lab.paths import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.rst"))]
+
+_BODY = r"\n\n((?:(?:  .*)?\n)+)"
+
+
+def _found(pattern, page):
+    text = (CHECKOUT / page).read_text()
+    return [textwrap.dedent(each).strip() for each in re.findall(pattern, text, re.MULTILINE)]
+
+
+def blocks(page):
+    """In reStructuredText, commands are the literal blocks that name no language."""
+    is_markdown = str(page).endswith(".md")
+    return _found(r"^```sh\n((?s:.*?))^```" if is_markdown else rf"^(?!\.\. ).*::{_BODY}", page)
+
+
+def outputs(page):
+    return _found(rf"^\.\. code-block:: none{_BODY}", page)
+
+
+def block(page, words):
+    (found,) = [each for each in blocks(page) if words in each]
+    return found
+
+
+def write_leasing_initramfs(kernel, target):
+    """For a command line that has no agent: the guest shows its DHCP lease, and ends."""
+    with tempfile.TemporaryDirectory() as tree:
+        Path(tree, "init").write_text(
+            "#!/bin/sh\nexport PATH=/usr/local/bin:/usr/sbin:/usr/bin\n"
+            "mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev\n"
+            "modprobe mana; dhcp-lease eth0; ip -brief address; poweroff -f\n"
+        )
+        Path(tree, "init").chmod(0o755)
+        rootfs.write_initramfs(kernel, target, [Path(tree)])

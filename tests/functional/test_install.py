@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What meson installs works from wherever it is put."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from mana_lab import cli, process, versions
+from mana_lab.paths import BUILD, CHECKOUT
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    staged = tmp_path_factory.mktemp("staged")
+    process.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", staged])
+    (programs,) = staged.rglob("bin")
+    return programs.parent.rename(tmp_path_factory.mktemp("moved") / "my prefix")
+
+
+def test_no_link_leads_out_and_no_name_clashes(prefix):
+    links = [path for path in prefix.rglob("*") if path.is_symlink()]
+    assert [path for path in links if not path.resolve(strict=True).is_relative_to(prefix)] == []
+    programs = sorted(path.name for path in (prefix / "bin").iterdir())
+    assert programs == ["mana-lab", "qemu-mana-aarch64", "qemu-mana-x86_64"]
+    assert sorted(path.stem for path in (prefix / "share/man/man1").iterdir()) == programs
+
+
+def test_it_boots_a_guest_and_records_the_versions(prefix, tmp_path):
+    command = [prefix / "bin/mana-lab", "run", "--test", "probe", "--output", "out"]
+    summary = process.run(command, cwd=tmp_path)
+    (machine,) = json.loads((tmp_path / "out/results.json").read_text())["machines"]
+    assert str(prefix) in machine["qemu_commands"][0]
+    assert str(CHECKOUT) not in machine["qemu_commands"][0]
+    qemu = (BUILD / "qemu-src/VERSION").read_text().strip()
+    assert machine["versions"] == {"qemu-mana": versions.own(), "QEMU": qemu}
+    assert machine["guest_packages"]["libibverbs1"].startswith("56.")
+    assert f"Versions: qemu-mana {versions.own()}, QEMU {qemu}\n" in summary
+
+
+def test_commands_that_need_no_guest(prefix, tmp_path):
+    lab = prefix / "bin/mana-lab"
+    assert "4 KiB" in process.run([lab, "explain", "region-page-type"], cwd=tmp_path)
+    assert "page-type-shift" in process.run([lab, "repro", "--list"], cwd=tmp_path)
+    refusal = process.capture([lab, "check"], cwd=tmp_path)
+    assert (refusal.returncode, "in a checkout" in refusal.stderr) == (2, True)
+
+
+def test_the_man_page_has_every_command(prefix):
+    page = prefix / "share/man/man1/mana-lab.1"
+    shown = process.capture(["groff", "-man", "-Tascii", "-P-cbou", "-ww", page])
+    assert shown.stderr == ""
+    assert [name for name in cli.COMMANDS if f"usage: mana-lab {name}" not in shown.stdout] == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("in", "inject inspect"), ("run --kernel 7.3 --se", "--seed --seeds"), ("run --kernel a", "")],
+)
+def test_completion(prefix, typed, offered):
+    script = """. "$0"; COMP_WORDS=(mana-lab "$@") COMP_CWORD=$#
+        _mana_lab; echo "${COMPREPLY[@]}"
+    """
+    completion = prefix / "share/bash-completion/completions/mana-lab"
+    assert process.run(["bash", "-c", script, completion, *typed.split()]).strip() == offered
+
+
+@pytest.mark.full
+def test_the_package_has_the_same_files(prefix):
+    process.run(["ninja", "-C", BUILD, "deb"])
+    package = BUILD / "qemu-mana.deb"
+    with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE) as deb:
+        listing = subprocess.check_output(["tar", "-t"], stdin=deb.stdout, text=True)
+    packed = {os.path.relpath(name, "usr") for name in listing.splitlines()} - {".", ".."}
+    installed = (path for path in prefix.rglob("*") if "__pycache__" not in path.parts)
+    assert packed == {str(path.relative_to(prefix)) for path in installed}
+    assert "libslirp0" in process.run(["dpkg-deb", "--field", package, "Depends"])
