@@ -17,6 +17,8 @@ jobs:
     env:
       XDG_CACHE_HOME: /var/cache
     steps:
+      # With git, the results name the commit of qemu-mana.
+      - run: apt-get update && apt-get install --yes git
       - uses: actions/checkout@v4
         with:
           path: linux

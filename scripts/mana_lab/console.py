@@ -48,6 +48,11 @@ def step(title: str) -> Iterator[None]:
         say(f"    {title}: done in {_since(start)}")
 
 
+def size_name(size: int) -> str:
+    shift = min((size.bit_length() - 1) // 10, 3)
+    return f"{size >> 10 * shift}{' KMG'[shift]}"
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Align columns, and underline the first row."""
     cells = [[" ".join(printable(cell).split()) for cell in row] for row in rows]

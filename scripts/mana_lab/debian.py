@@ -4,6 +4,7 @@
 import contextlib
 import functools
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,13 +25,14 @@ _updated: set["Suite"] = set()
 def mirror() -> str:
     if chosen := os.environ.get(MIRROR_VARIABLE):
         return chosen
-    targets = process.run(
-        ["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"]
-    )
-    for line in targets.splitlines():
-        release, _, uri = line.partition(" ")
-        if release in _RELEASES and not uri.startswith("cdrom:"):
-            return uri
+    # Others' repositories use Debian's names too, and only a fetched index gives its origin.
+    for options in (["Origin: Debian"], ["--no-release-info", "Component: main"]):
+        listing = ["apt-get", "indextargets", "--format", "$(RELEASE) $(REPO_URI)", *options]
+        for line in process.run(listing).splitlines():
+            release, _, uri = line.partition(" ")
+            is_debian = len(options) == 1 or re.search(r"/debian(\.list)?/?$", uri)
+            if release in _RELEASES and is_debian and not uri.startswith("cdrom:"):
+                return uri
     raise LabError(f"apt knows no Debian mirror here; set {MIRROR_VARIABLE} to the URL of one")
 
 

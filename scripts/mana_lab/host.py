@@ -76,18 +76,19 @@ QEMU_BUILD: Packages = BASE if INSTALLED else {**BASE, **_QEMU_ONLY}
 BOOTING: Packages = {
     "cpio": _program("cpio"),
     "kmod": _program("depmod"),
-    "util-linux": _program("setpriv"),
     "zstd": _program("zstd"),
 }
 
-GUESTS: Packages = {
-    **BOOTING,
+KERNEL_BUILD: Packages = {
     "bc": _program("bc"),
     "bison": _program("bison"),
     "flex": _program("flex"),
-    "gcc-aarch64-linux-gnu": _program("aarch64-linux-gnu-gcc"),
     "perl": _succeeds("perl", "-MTerm::ANSIColor", "-e1"),
 }
+
+ARM64_BUILD: Packages = {"gcc-aarch64-linux-gnu": _program("aarch64-linux-gnu-gcc")}
+
+GUESTS: Packages = {**BOOTING, **KERNEL_BUILD, **ARM64_BUILD}
 
 X86_KERNEL_BUILD: Packages = {"libelf-dev": _library("libelf")}
 
@@ -124,7 +125,7 @@ def require(packages: Packages) -> None:
 def install(packages: Packages) -> None:
     """Install what is missing where apt can be run; elsewhere say what is missing."""
     if READY.exists():
-        # The tarball needs little else, and a tool is named when it turns out to be missing.
+        # The tarball needs little else, and a kernel build asks for its own.
         packages = BOOTING
     names = missing(packages)
     if not names:

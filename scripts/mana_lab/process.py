@@ -2,6 +2,7 @@
 """Run host programs so that none outlives the lab."""
 
 import contextlib
+import functools
 import os
 import shlex
 import shutil
@@ -41,6 +42,18 @@ def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:
             os.killpg(child.pid, number)
 
 
+@functools.cache
+def _dying_with_us() -> list[str]:
+    """The words that cover SIGKILL, which leaves us no chance to clean up, on hosts that can."""
+    setpriv = ["setpriv", "--pdeathsig", "TERM", "--"]
+    # The shell covers a death before that signal is armed.
+    words = [*setpriv, "/bin/sh", "-c", f'[ $PPID = {os.getpid()} ] && exec "$@"', "sh"]
+    if not shutil.which(words[0]):
+        return []
+    trial = subprocess.run([*words, "/bin/sh", "-c", ":"], stderr=subprocess.DEVNULL, check=False)
+    return [] if trial.returncode else words
+
+
 @contextlib.contextmanager
 def spawn(
     command: Command,
@@ -59,11 +72,8 @@ def spawn(
         raise LabError(
             f"cannot run {command[0]}: it is missing or not executable; try mana-lab doctor"
         )
-    # The parent-death signal covers SIGKILL, which leaves us no chance to clean up.
-    # The shell covers a death before that signal is armed.
-    unless_orphaned = ["/bin/sh", "-c", f'[ $PPID = {os.getpid()} ] && exec "$@"', "sh"]
     child = subprocess.Popen(
-        ["setpriv", "--pdeathsig", "TERM", "--", *unless_orphaned, *command],
+        [*_dying_with_us(), *command],
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,

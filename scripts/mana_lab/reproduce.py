@@ -16,9 +16,10 @@ from .kernel.image import Kernel
 from .observe import Observation, machine, observe
 from .paths import QEMU_BUILD
 from .qemu import build
+from .qemu.programs import QTEST
 from .vm.runner import boot
 
-QTEST_PROGRAM = QEMU_BUILD / "tests/qtest/mana/mana-test"
+QTEST_PROGRAM = QEMU_BUILD / QTEST
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 """The exact versions behind a result."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import process
@@ -26,6 +27,10 @@ def own() -> str:
 def of_lab(emulator: Path) -> dict[str, str]:
     banner = process.run([emulator, "--version"]).partition("\n")[0]
     return {"qemu-mana": own(), "QEMU": banner.partition(" version ")[2]}
+
+
+def in_words(versions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
 def packages(tree: Path) -> dict[str, str]:

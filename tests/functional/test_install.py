@@ -73,6 +73,5 @@ def test_the_package_has_the_same_files(prefix):
     with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE) as deb:
         listing = subprocess.check_output(["tar", "-t"], stdin=deb.stdout, text=True)
     packed = {os.path.relpath(name, "usr") for name in listing.splitlines()} - {".", ".."}
-    installed = (path for path in prefix.rglob("*") if "__pycache__" not in path.parts)
-    assert packed == {str(path.relative_to(prefix)) for path in installed}
+    assert packed == {str(path.relative_to(prefix)) for path in prefix.rglob("*")}
     assert "libslirp0" in process.run(["dpkg-deb", "--field", package, "Depends"])

@@ -227,6 +227,9 @@ def test_an_image_with_no_rdma_skips_and_says_why():
     output = lab("run", "--kernel", "boot/vmlinuz", "--test", "rc,reload")
     assert verdicts(*machines()) == {"probe": "pass", "rc": "skip", "reload": "pass"}
     assert "CONFIG_MANA_INFINIBAND" in output
+    assert "nothing was tested" in lab(
+        "run", "--kernel", "boot/vmlinuz", "--test", "rc", status=125
+    )
 
 
 @pytest.mark.full
@@ -297,7 +300,7 @@ def test_sweep_lists_what_the_device_reported():
     cases = ["probe:LIST_DEVICES", "probe:create_queue:1"]
     command = [LAB, "sweep", "--emulators", BUILD, "--output", "out", "--page-size", "64K"]
     status = subprocess.run([*command, *cases]).returncode
-    queue, listing = json.loads(Path("out/sweep.json").read_text())
+    queue, listing = json.loads(Path("out/sweep.json").read_text())["cases"]
     assert (queue["fired"], listing["fired"], listing["problems"]) == (True, True, [])
     leaked = "object-leaked" in Path(queue["logs"], "mana0.jsonl").read_text()
     assert leaked or guests.bug_kernel(64).get().release != "6.12.117"

@@ -5,6 +5,8 @@ import pytest
 
 from mana_lab import lint
 from mana_lab.commands.check import run_tests
+from mana_lab.errors import UsageError
+from mana_lab.packaging import stage
 from mana_lab.paths import CHECKOUT
 
 
@@ -56,3 +58,18 @@ def test_only_the_glue_may_reach_into_qemu(header, tmp_path):
         (tmp_path / name).write_text(f'#include "net/eth.h"\n#include "{header}"\n')
     (complaint,) = lint.layers(tmp_path).splitlines()
     assert "queue.c:2:" in complaint
+
+
+def test_installing_never_removes_the_checkout(tmp_path, monkeypatch):
+    (checkout := tmp_path / stage.HOME).mkdir(parents=True)
+    monkeypatch.setattr(stage, "CHECKOUT", checkout)
+    with pytest.raises(UsageError, match="holds the checkout"):
+        stage.stage(tmp_path)
+    assert checkout.exists()
+
+
+def test_a_commit_with_no_driver_is_skipped_by_a_bisection(tmp_path):
+    for name in ("Kconfig", "Makefile"):
+        (tmp_path / name).touch()
+    command = [CHECKOUT / "scripts/mana-lab", "run", "--driver", tmp_path, "--output", tmp_path]
+    assert subprocess.run(command).returncode == 125

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from mana_lab import debian, host
+from mana_lab import debian, host, process
 from mana_lab.commands import doctor
 from mana_lab.errors import ExitStatus, LabError
 
@@ -55,6 +55,9 @@ def test_mirror_is_the_hosts_unless_one_is_named(fake_program, monkeypatch):
         mirror()
     fake_program("apt-get", "echo bookworm-security file:/security; echo bookworm file:/main")
     assert mirror() == "file:/main"
+    unfetched = "echo bookworm file:/a-vendor/; echo bookworm file:/debian/"
+    fake_program("apt-get", f"case $* in *Origin*) ;; *) {unfetched};; esac")
+    assert mirror() == "file:/debian/"
     monkeypatch.setenv(debian.MIRROR_VARIABLE, "file:/named")
     assert mirror() == "file:/named"
 
@@ -73,3 +76,11 @@ def test_the_doctor_speaks_each_hosts_language(release, remedy, monkeypatch, cap
     monkeypatch.setattr(platform, "freedesktop_os_release", lambda: release)
     assert doctor.main(None) == ExitStatus.COULD_NOT_TEST
     assert remedy in capsys.readouterr().out
+
+
+def test_programs_run_where_setpriv_is_too_old(fake_program, tmp_path, monkeypatch):
+    (tmp_path / "setpriv").unlink()
+    fake_program("setpriv", "exit 1")
+    fake_program("greet", "echo hello")
+    monkeypatch.setattr(process, "_dying_with_us", process._dying_with_us.__wrapped__)
+    assert process.run(["greet"]) == "hello\n"

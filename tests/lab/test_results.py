@@ -11,7 +11,7 @@ from mana_lab.commands import compare, run
 from mana_lab.errors import UsageError
 from mana_lab.kernel.choice import Choice
 from mana_lab.paths import CHECKOUT
-from mana_lab.trial import catalogue, reports, setup
+from mana_lab.trial import arguments, catalogue, reports
 from mana_lab.trial.guest import crash_line
 from mana_lab.trial.results import Coverage, Outcome, Trial, Verdict, exit_status
 
@@ -125,7 +125,7 @@ def test_shards_cover_the_matrix_once():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_plan_encodings(tmp_path, encoding):
     (tmp_path / "plan").write_bytes("[\r\n]\r\n".encode(encoding))
-    assert setup.read_plan(tmp_path / "plan") == "[\n]"
+    assert arguments.read_plan(tmp_path / "plan") == "[\n]"
 
 
 def test_a_crash_is_placed():

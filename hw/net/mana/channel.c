@@ -57,12 +57,20 @@ static void write_response(ManaCore *core)
 
 static void respond(ManaCore *core, ManaEvent *event)
 {
-    if (core->channel.state == MANA_CHANNEL_UP) {
-        mana_job_begin(core, core->channel.sq->flow);
-        write_response(core);
-        if (!mana_wq_is_empty(core->channel.sq)) {
-            mana_event_soon(core, &core->channel.sq->work);
-        }
+    ManaChannel *channel = &core->channel;
+
+    if (channel->state != MANA_CHANNEL_UP) {
+        return;
+    }
+    mana_job_begin(core, channel->sq->flow);
+    write_response(core);
+    if (mana_wq_is_empty(channel->sq)) {
+        return;
+    }
+    /* A driver that timed out meant the buffer for the request that waits. */
+    channel->rq->wants_doorbell = mana_wq_is_empty(channel->rq);
+    if (!channel->rq->wants_doorbell) {
+        mana_event_soon(core, &channel->sq->work);
     }
 }
 
@@ -114,6 +122,7 @@ static void serve(ManaCore *core, ManaEvent *event)
         !mana_delay_has_room(core, &core->timing.completions, event)) {
         return;
     }
+    channel->rq->wants_doorbell = false;
     mana_job_begin(core, sq->flow);
     if (!mana_wq_fetch(core, sq, mana_wq_head(sq), &wqe)) {
         sq->disabled = true;

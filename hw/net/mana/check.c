@@ -69,6 +69,9 @@ void mana_report(ManaCore *core, ManaRule rule, const ManaField *fields,
 
     core->checker.counts[rule]++;
     if (!within_rate(core, rule)) {
+        if (info->is_error) {
+            mana_host_violation(core, info->id, NULL);
+        }
         return;
     }
 

@@ -26,8 +26,8 @@ const ManaSetting mana_settings[] = {
     { "hwc-timeout-ms", AT(hwc_timeout_ms), 60000, 1, 3600000,
       "Command timeout that drivers are told to use" },
     { "tx-batch-us", AT(tx_batch_us), 500, 0, 100000,
-      "With timing off, how long a stream of sends, and the interrupt for a "
-      "send, may wait for more" },
+      "With timing off, how long a stream of sends may wait for more; their "
+      "interrupt waits up to four times as long" },
     { "clock-mhz", AT(clock_mhz), 1000, 1, 10000,
       "Rate of the device's clock" },
     { "pcie-latency-ns", AT(costs.pcie_latency_ns), 500, 0, 1000000,

@@ -101,9 +101,15 @@ void mana_core_enter(ManaCore *core)
 
 void mana_core_leave(ManaCore *core)
 {
-    if (!--core->depth) {
-        mana_scheduler_leave(core);
+    if (--core->depth) {
+        return;
     }
+    if (core->is_reset_due) {
+        core->is_reset_due = false;
+        mana_core_teardown(core);
+        memset(core->aperture, 0, sizeof(core->aperture));
+    }
+    mana_scheduler_leave(core);
 }
 
 bool mana_core_init(ManaCore *core, Error **errp)
@@ -136,11 +142,12 @@ void mana_core_finalize(ManaCore *core)
     g_free(core->tlb.tags);
 }
 
+/* A guest can have another device write to our config space while we send. */
 void mana_core_reset(ManaCore *core)
 {
     mana_core_enter(core);
-    mana_core_teardown(core);
-    memset(core->aperture, 0, sizeof(core->aperture));
+    core->is_reset_due = true;
+    core->scheduler.budget = 0;
     mana_core_leave(core);
 }
 
@@ -172,6 +179,11 @@ void mana_core_resume_tx(ManaCore *core, unsigned port)
 
 void mana_core_set_link(ManaCore *core, unsigned port, bool up)
 {
+    /* Entering would wipe what a migration has loaded so far. */
+    if (core->half_loaded) {
+        core->ports[port].link_down = !up;
+        return;
+    }
     mana_core_enter(core);
     if (core->ports[port].link_down == up) {
         core->ports[port].link_down = !up;

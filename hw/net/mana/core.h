@@ -52,6 +52,7 @@ struct ManaCore {
     uint8_t aperture[MANA_SMC_SIZE];
 
     unsigned depth;         /* of calls into the core */
+    bool is_reset_due;      /* once they have returned */
     bool half_loaded;       /* by a migration that has not succeeded */
 };
 

@@ -40,6 +40,7 @@ typedef struct ManaNetdev {
     NICConf conf;
     NICState *nic;
     bool has_vnet_header;
+    unsigned unsent;        /* frames in the backend's queue */
 } ManaNetdev;
 
 struct ManaState {
@@ -47,7 +48,8 @@ struct ManaState {
 
     ManaCore core;
     MemoryRegion bar;
-    QEMUTimer *timer;
+    QEMUTimer *timer;       /* NULL once the core has been released */
+    bool is_unplugged;
     DECLARE_BITMAP(pending_vectors, MANA_MAX_VECTORS);
 
     ManaNetdev netdevs[MANA_MAX_PORTS];

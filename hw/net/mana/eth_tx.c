@@ -14,6 +14,9 @@
 /* A queue then lets the others have a turn; timed, it does after each one. */
 #define WQES_PER_TURN 64
 
+/* In batch times, how long the interrupt for a single frame may wait */
+#define SMALL_SEND_PATIENCE 4
+
 /* Linux never asks for more, and the loop over them cannot pause. */
 #define LSO_SEGMENTS_MAX 65535
 
@@ -262,13 +265,17 @@ static void admit(ManaCore *core, ManaWqObject *queue, const ManaWqe *wqe)
 static void hold_stream(ManaCore *core, const Send *send)
 {
     ManaWqObject *queue = send->queue;
+    uint32_t usec = core->config.timing ? 0 : core->config.tx_batch_us;
     uint64_t answers = queue->port->received.frames;
     bool is_stream = send->is_lso || (answers == queue->answers &&
                                       mana_event_pending(&queue->cq->announce));
 
     queue->answers = answers;
     queue->wq->hold_until = !is_stream ? 0 : core->scheduler.clock +
-        (uint64_t)queue->cq->batch_usec * core->config.clock_mhz;
+        (uint64_t)usec * core->config.clock_mhz;
+
+    /* TCP sends no more until a large send completes; small ones can wait. */
+    queue->cq->batch_usec = send->is_lso ? usec : SMALL_SEND_PATIENCE * usec;
 }
 
 /* False if the queue has to wait */

@@ -2,8 +2,9 @@
  * MANA: what the core needs from its surroundings
  *
  * These functions are the core's only way out. pci.c, netdev.c and qom.c
- * define them in QEMU, and the unit tests link a fake. None of them calls
- * back into the core, except that sending a frame may queue a received one.
+ * define them in QEMU, and the unit tests link a fake. A DMA or a send can
+ * lead back into the core, which then only takes note: of a received frame,
+ * of the end of a pause, or of a reset.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -38,6 +39,9 @@ bool mana_host_send(ManaCore *core, unsigned port,
                     const struct virtio_net_hdr *offload,
                     const uint8_t *frame, size_t length);
 
+/* A backend that lost its connection during a pause does not end it unasked. */
+void mana_host_retry_tx(ManaCore *core, unsigned port);
+
 /* Offer again the frames that mana_core_receive() refused. */
 void mana_host_resume_rx(ManaCore *core, unsigned port);
 
@@ -45,7 +49,7 @@ void mana_host_resume_rx(ManaCore *core, unsigned port);
 void mana_host_report(ManaCore *core, const char *json);
 void mana_host_timeline(ManaCore *core, const char *json);
 
-/* The driver broke a rule whose severity is "error". */
+/* The driver made an error. @message is NULL past the rate of reports. */
 void mana_host_violation(ManaCore *core, const char *rule, const char *message);
 
 #endif

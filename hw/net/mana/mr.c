@@ -266,8 +266,9 @@ static bool was_destroyed(const ManaCore *core, uint32_t key)
     const ManaTable *mrs = &core->tables[MANA_MR];
     uint32_t id = key >> KEY_TAG_BITS;
 
-    return id - FIRST_MR < MIN(mrs->created, MANA_MAX_MRS) &&
-           !mana_table_find(mrs, id);
+    /* Ids start again with each driver, and also once all have been used. */
+    return id - FIRST_MR < MANA_MAX_MRS && !mana_table_find(mrs, id) &&
+           (id <= mrs->last_id || mrs->created >= MANA_MAX_MRS);
 }
 
 /* *@found stays NULL for the key of bus addresses. */

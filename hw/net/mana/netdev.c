@@ -40,7 +40,10 @@ static void sent(NetClientState *nc, ssize_t size)
 {
     ManaNetdev *netdev = netdev_of(nc);
 
-    mana_core_resume_tx(&netdev->device->core, netdev->index);
+    /* One WQE can queue more frames than the backend has just taken. */
+    if (netdev->unsent && !--netdev->unsent) {
+        mana_core_resume_tx(&netdev->device->core, netdev->index);
+    }
 }
 
 bool mana_host_send(ManaCore *core, unsigned port,
@@ -59,7 +62,17 @@ bool mana_host_send(ManaCore *core, unsigned port,
         qemu_sendv_packet_async(nc, iov, ARRAY_SIZE(iov), callback) :
         qemu_send_packet_async(nc, frame, (int)length, callback);
 
-    return result != 0 || !callback;
+    netdev->unsent += !result && callback;
+    return result || !callback;
+}
+
+void mana_host_retry_tx(ManaCore *core, unsigned port)
+{
+    NICState *nic = mana_from_core(core)->netdevs[port].nic;
+
+    if (qemu_get_queue(nic)->peer && !nic->peer_deleted) {
+        qemu_flush_queued_packets(qemu_get_queue(nic)->peer);
+    }
 }
 
 void mana_host_resume_rx(ManaCore *core, unsigned port)

@@ -14,7 +14,7 @@
 #include "notify.h"
 #include "trace.h"
 
-/* Completion events leave this much of an EQ to the other kinds. */
+/* Events that can wait leave this much of an EQ to the other kinds. */
 #define EQ_RESERVE      32
 #define EQ_RETRY_NS     1000000
 
@@ -196,6 +196,18 @@ void mana_eq_post(ManaCore *core, ManaEq *eq, uint8_t type, uint32_t value)
     }
 }
 
+bool mana_eq_has_room(ManaCore *core, const ManaEq *eq, ManaEvent *retry)
+{
+    const ManaNotifier *notifier = &eq->notifier;
+
+    if (written(notifier) - notifier->acknowledged <
+        capacity(notifier) - EQ_RESERVE) {
+        return true;
+    }
+    mana_event_after(core, retry, EQ_RETRY_NS);
+    return false;
+}
+
 void mana_eq_doorbell(ManaCore *core, ManaEq *eq, uint32_t index, bool arm)
 {
     if (acknowledge(core, &eq->notifier, index, arm)) {
@@ -206,15 +218,12 @@ void mana_eq_doorbell(ManaCore *core, ManaEq *eq, uint32_t index, bool arm)
 static void announce(ManaCore *core, ManaEvent *event)
 {
     ManaCq *cq = container_of(event, ManaCq, announce);
-    const ManaNotifier *parent = &cq->eq->notifier;
 
     if (cq->withheld_until > core->scheduler.clock) {
         mana_event_at(core, event, cq->withheld_until);
         return;
     }
-    if (written(parent) - parent->acknowledged >=
-        capacity(parent) - EQ_RESERVE) {
-        mana_event_after(core, event, EQ_RETRY_NS);
+    if (!mana_eq_has_room(core, cq->eq, event)) {
         return;
     }
     mana_event_cancel(core, event);
@@ -235,8 +244,9 @@ static void moderate(ManaCore *core, ManaCq *cq, uint32_t completions)
     cq->unannounced += completions;
     if (!usec || (count && cq->unannounced >= count)) {
         announce(core, &cq->announce);
-    } else if (!mana_event_pending(&cq->announce)) {
-        mana_event_after(core, &cq->announce, usec * 1000ULL);
+    } else {
+        mana_event_at(core, &cq->announce, core->scheduler.clock +
+                      (uint64_t)usec * core->config.clock_mhz);
     }
 }
 
@@ -400,6 +410,7 @@ const VMStateDescription vmstate_mana_cq = {
         VMSTATE_UINT32(eq_id, ManaCq),
         VMSTATE_UINT32(moderation_usec, ManaCq),
         VMSTATE_UINT32(moderation_count, ManaCq),
+        VMSTATE_UINT32(batch_usec, ManaCq),
         VMSTATE_UINT32(unannounced, ManaCq),
         VMSTATE_UINT64(withheld_until, ManaCq),
         VMSTATE_MANA_EVENT(announce, ManaCq),

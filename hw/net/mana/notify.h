@@ -28,11 +28,11 @@ typedef struct ManaCq {
     uint32_t eq_id;
     uint32_t moderation_usec;
     uint32_t moderation_count;
+    uint32_t batch_usec;    /* stands in while the driver has no moderation */
     uint32_t unannounced;   /* completions that wait for their event */
     uint64_t withheld_until;
     ManaEvent announce;
     ManaEq *eq;
-    uint32_t batch_usec;    /* stands in while the driver has no moderation */
 } ManaCq;
 
 extern const VMStateDescription vmstate_mana_eq;
@@ -56,6 +56,9 @@ ManaEq *mana_eq_create(ManaCore *core, uint32_t id, const ManaRingSpec *spec,
 void mana_eq_destroy(ManaCore *core, ManaEq *eq);
 bool mana_eq_restore(ManaCore *core, ManaObject *object);
 void mana_eq_post(ManaCore *core, ManaEq *eq, uint8_t type, uint32_t value);
+
+/* If not, @retry will run a little later. */
+bool mana_eq_has_room(ManaCore *core, const ManaEq *eq, ManaEvent *retry);
 void mana_eq_interrupt_delayed(ManaCore *core, ManaEvent *event);
 void mana_eq_doorbell(ManaCore *core, ManaEq *eq, uint32_t index, bool arm);
 

@@ -70,6 +70,19 @@ void mana_host_cancel_wake(ManaCore *core)
     }
 }
 
+/* An unplug can come in the middle of the core's own DMA or send. */
+static void release_if_unplugged(ManaState *s)
+{
+    if (s->is_unplugged && s->timer && !s->core.depth) {
+        mana_netdevs_finalize(s);
+        mana_core_finalize(&s->core);
+        g_clear_pointer(&s->timer, timer_free);
+        bitmap_zero(s->pending_vectors, MANA_MAX_VECTORS);
+        mana_sink_finalize(&s->report);
+        mana_sink_finalize(&s->timeline);
+    }
+}
+
 /*
  * The guest chooses where an interrupt is written, so one can reset or unplug
  * the device. That is why they come last, and one at a time.
@@ -78,6 +91,7 @@ void mana_flush(ManaState *s)
 {
     unsigned long vector;
 
+    release_if_unplugged(s);
     mana_netdevs_flush(s);
     while ((vector = find_first_bit(s->pending_vectors, MANA_MAX_VECTORS)) <
            MANA_MAX_VECTORS) {
@@ -213,12 +227,8 @@ static void mana_exit(PCIDevice *pci)
 {
     ManaState *s = MANA(pci);
 
-    mana_netdevs_finalize(s);
-    mana_core_finalize(&s->core);
-    g_clear_pointer(&s->timer, timer_free);
-    bitmap_zero(s->pending_vectors, MANA_MAX_VECTORS);
-    mana_sink_finalize(&s->report);
-    mana_sink_finalize(&s->timeline);
+    s->is_unplugged = true;
+    release_if_unplugged(s);
     msix_uninit_exclusive_bar(pci);
     pcie_cap_exit(pci);
 }

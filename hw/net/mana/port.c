@@ -22,6 +22,13 @@
 /* A cable never pushes back for good, and drivers wait for every send. */
 #define TX_PATIENCE_NS  2000000000
 
+static void start_patience(ManaCore *core, ManaPort *port)
+{
+    if (!mana_event_pending(&port->give_up)) {
+        mana_event_after(core, &port->give_up, TX_PATIENCE_NS);
+    }
+}
+
 static void emit(ManaCore *core, ManaPort *port,
                  const struct virtio_net_hdr *offload, const uint8_t *frame,
                  size_t length)
@@ -32,6 +39,7 @@ static void emit(ManaCore *core, ManaPort *port,
                         length)) {
         port->tx_paused = true;
         core->scheduler.has_sent = true;
+        start_patience(core, port);
     }
 }
 
@@ -75,6 +83,9 @@ void mana_port_send(ManaCore *core, ManaPort *port,
         length = padded_length;
     }
     size = measure(offload, length);
+    if (port->tx_given_up) {
+        start_patience(core, port);
+    }
     if (port->link_down || port->tx_given_up) {
         port->sent.drops += size.frames;
         return;
@@ -104,15 +115,13 @@ void mana_port_give_up(ManaCore *core, ManaEvent *event)
 
     mana_port_resume_tx(core, port);
     port->tx_given_up = true;
+    mana_host_retry_tx(core, port->index);
 }
 
 bool mana_port_can_send(ManaCore *core, ManaPort *port, ManaEvent *retry)
 {
     if (!port->tx_paused) {
         return mana_pipeline_has_room(core, port->index, retry);
-    }
-    if (!mana_event_pending(&port->give_up)) {
-        mana_event_after(core, &port->give_up, TX_PATIENCE_NS);
     }
     if (!mana_event_gives_way(core, retry)) {
         mana_event_park(core, retry, port->index);

@@ -33,7 +33,7 @@ void mana_host_violation(ManaCore *core, const char *rule, const char *message)
     ManaState *s = mana_from_core(core);
     const char *id = DEVICE(s)->id;
 
-    if (s->on_violation != MANA_ON_VIOLATION_LOG) {
+    if (message && s->on_violation != MANA_ON_VIOLATION_LOG) {
         warn_report("%s: %s: %s", id ?: TYPE_MANA, rule, message);
     }
     if (s->on_violation == MANA_ON_VIOLATION_PAUSE) {
@@ -110,6 +110,11 @@ static void set_faults(Object *object, Visitor *v, const char *name,
     QObject *value;
     bool parsed;
 
+    if (s->core.half_loaded && runstate_check(RUN_STATE_INMIGRATE)) {
+        error_setg(errp, "the device is being loaded; wait for the migration "
+                   "to end");
+        return;
+    }
     if (!visit_type_any(v, name, &value, errp)) {
         return;
     }

@@ -86,6 +86,16 @@ static bool flush(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
     return is_named;
 }
 
+/* More QPs can fail at once than their EQ has entries. */
+static void post_fatal_event(ManaCore *core, ManaQp *qp)
+{
+    if (qp->owes_fatal_event && core->channel.state == MANA_CHANNEL_UP &&
+        mana_eq_has_room(core, qp->adapter->eq, &qp->sq->work)) {
+        qp->owes_fatal_event = false;
+        mana_eq_post(core, qp->adapter->eq, MANA_EQE_QP_FATAL, mana_qpn(qp));
+    }
+}
+
 static void work(ManaCore *core, ManaEvent *event)
 {
     ManaQp *qp = mana_wq_from_event(event)->owner;
@@ -94,6 +104,7 @@ static void work(ManaCore *core, ManaEvent *event)
         mana_datagram_send(core, qp);
     } else if (qp->state == MANA_QP_ERROR) {
         flush(core, qp, MANA_ERROR_NONE, MANA_ERROR_NONE);
+        post_fatal_event(core, qp);
     } else {
         mana_requester_send(core, qp);
     }
@@ -212,7 +223,7 @@ static void reset(ManaCore *core, ManaQp *qp)
     qp->attributes = default_attributes;
     qp->requester = (ManaRequester) { .timer = qp->requester.timer };
     qp->responder = (ManaResponder) { .respond = qp->responder.respond };
-    qp->send_flushed = qp->receive_flushed = false;
+    qp->send_flushed = qp->receive_flushed = qp->owes_fatal_event = false;
     qp->rq->wants_doorbell = false;
     for (unsigned i = 0; i < MANA_QP_QUEUES; i++) {
         if (qp->queues[i]) {
@@ -249,10 +260,8 @@ void mana_qp_fail(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
     trace_mana_qp_fail(mana_qpn(qp), send_error, receive_error);
     core->rdma_stats[MANA_RDMA_FATAL_ERRORS]++;
     enter_error(core, qp);
-    if (!flush(core, qp, send_error, receive_error) &&
-        core->channel.state == MANA_CHANNEL_UP) {
-        mana_eq_post(core, qp->adapter->eq, MANA_EQE_QP_FATAL, mana_qpn(qp));
-    }
+    qp->owes_fatal_event = !flush(core, qp, send_error, receive_error);
+    post_fatal_event(core, qp);
 }
 
 ManaRdmaError mana_qp_local_error(ManaAccessResult result,
@@ -405,6 +414,7 @@ const VMStateDescription vmstate_mana_qp = {
                        ManaResponder),
         VMSTATE_BOOL(send_flushed, ManaQp),
         VMSTATE_BOOL(receive_flushed, ManaQp),
+        VMSTATE_BOOL(owes_fatal_event, ManaQp),
         VMSTATE_END_OF_LIST()
     },
 };

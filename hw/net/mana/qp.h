@@ -95,6 +95,7 @@ typedef struct ManaQp {
     ManaResponder responder;
     bool send_flushed;
     bool receive_flushed;
+    bool owes_fatal_event;
 
     ManaAdapter *adapter;
     ManaPd *pd;
@@ -156,6 +157,8 @@ void mana_wire_prepare(ManaQp *qp, const ManaPath *path,
 
 /* If not, @retry will run when it is worth asking again. */
 bool mana_wire_is_ready(ManaCore *core, ManaQp *qp, ManaEvent *retry);
+bool mana_wire_is_congested(ManaCore *core, const ManaQp *qp,
+                            const ManaPath *path);
 void mana_wire_send(ManaCore *core, ManaQp *qp, const ManaPath *path,
                     const ManaRocePacket *packet);
 

@@ -90,8 +90,7 @@ static uint32_t send_datagram(ManaCore *core, ManaQp *qp, const ManaWqe *wqe)
     }
 
     /* A busy wire loses the datagram, as the queue cannot wait for it. */
-    if (!mana_port_is_congested(core, &core->ports[0]) ||
-        mana_adapter_has_ip(qp->adapter, &path.destination)) {
+    if (!mana_wire_is_congested(core, qp, &path)) {
         mana_wire_send(core, qp, &path, &packet);
     }
     return STATUS_OK;

@@ -71,6 +71,14 @@ bool mana_wire_is_ready(ManaCore *core, ManaQp *qp, ManaEvent *retry)
     return mana_pipeline_has_room(core, MANA_NO_PORT, retry);
 }
 
+bool mana_wire_is_congested(ManaCore *core, const ManaQp *qp,
+                            const ManaPath *path)
+{
+    unsigned port = route(core, qp->adapter, path);
+
+    return port != LOOPBACK && mana_port_is_congested(core, &core->ports[port]);
+}
+
 /* Datagrams never wait, so they are what is lost when there is no room. */
 static void emit(ManaCore *core, ManaAdapter *adapter, uint64_t port,
                  const uint8_t *frame, size_t length)

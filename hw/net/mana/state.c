@@ -10,19 +10,8 @@
 #include "rnic.h"
 #include "state.h"
 
-/* A guest can make millions of each, and a row takes several KiB. */
-#define ROWS_SHOWN          4096
 #define PAGES_SHOWN         1024
 #define PAGES_SHOWN_IN_ALL  (128 * 1024)
-
-ManaRows mana_state_rows(QDict *state, const char *key, uint64_t total)
-{
-    if (total > ROWS_SHOWN) {
-        mana_state_put(qdict_get_qdict(state, "omitted"), key,
-                       total - ROWS_SHOWN);
-    }
-    return (ManaRows) { mana_state_list(state, key), ROWS_SHOWN };
-}
 
 static void put_ledger(const ManaCore *core, QDict *ledger)
 {

@@ -24,8 +24,8 @@ typedef struct ManaRows {
     unsigned room;
 } ManaRows;
 
-/* The state says under "omitted" how many of @total will not fit. */
-ManaRows mana_state_rows(QDict *state, const char *key, uint64_t total);
+/* A guest can make millions of objects, and a row takes several KiB. */
+#define MANA_ROWS_SHOWN 4096
 
 #define MANA_FOREACH_ROW(type, name, core, kind, rows) \
     for (type *name = mana_table_from(&(core)->tables[kind], 0); \
@@ -60,6 +60,17 @@ static inline QDict *mana_state_element(QList *list)
 
     qlist_append(list, dict);
     return dict;
+}
+
+/* The state says under "omitted" how many of @total will not fit. */
+static inline ManaRows mana_state_rows(QDict *state, const char *key,
+                                       uint64_t total)
+{
+    if (total > MANA_ROWS_SHOWN) {
+        mana_state_put(qdict_get_qdict(state, "omitted"), key,
+                       total - MANA_ROWS_SHOWN);
+    }
+    return (ManaRows) { mana_state_list(state, key), MANA_ROWS_SHOWN };
 }
 
 static inline QDict *mana_state_row(ManaRows *rows)

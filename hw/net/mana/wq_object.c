@@ -30,9 +30,6 @@ static bool link_queue(ManaCore *core, ManaWqObject *queue)
     mana_event_attach(core, &queue->batch.flush, mana_eth_rx_flush);
 
     /* An interrupt costs an emulated guest more than a small send does. */
-    if (queue->cq && queue->is_sq && !core->config.timing) {
-        queue->cq->batch_usec = core->config.tx_batch_us;
-    }
     return queue->wq && queue->cq &&
            queue->cq->notifier.ring.object.users == 1 &&
            queue->cq->notifier.ring.object.function == MANA_FUNCTION_ETHERNET &&
@@ -47,10 +44,11 @@ ManaWqObject *mana_wq_object_create(ManaCore *core, ManaPort *port, bool is_sq,
     ManaWqObject *queue;
 
     if (!mana_object_pick_id(core, MANA_WQ_OBJECT, FIRST_ID, IDS, &id) ||
-        !mana_object_pick_id(core, kind, FIRST_ID, IDS, &wq_id) ||
-        !mana_object_pick_id(core, MANA_CQ, FIRST_ID, IDS, &cq_id)) {
+        !mana_object_pick_id(core, kind, FIRST_ID, IDS, &wq_id)) {
         return NULL;
     }
+    /* The table's own place in its round is for the RDMA CQs. */
+    cq_id = mana_table_free_id(&core->tables[MANA_CQ], id);
     mana_wq_create(core, kind, wq_id, &rings[0], port->vport.domain);
     mana_cq_create(core, cq_id, &rings[1], eq_id);
     queue = mana_object_new(core, MANA_WQ_OBJECT, id, sizeof(*queue),

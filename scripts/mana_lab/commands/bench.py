@@ -11,7 +11,7 @@ from .. import host
 from ..bench import alone, ethernet, rdma, results
 from ..errors import ExitStatus, UsageError
 from ..qemu import build
-from ..trial.runner import positive
+from ..trial.arguments import positive
 
 _GROUPS = {
     "ethernet": ethernet.measure,

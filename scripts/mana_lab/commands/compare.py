@@ -9,7 +9,7 @@ from pathlib import Path
 from ..console import printable
 from ..errors import ExitStatus, UsageError
 from ..kernel import choice, revert, trees
-from ..trial import reports, runner, setup
+from ..trial import arguments, reports, runner
 from ..trial.results import Trial, Verdict, exit_status
 
 Column = tuple[str, choice.Choice]
@@ -29,11 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COMMIT",
         help="compare the git tree in --driver (default: here) with itself less each commit",
     )
-    runner.add_arguments(parser)
+    arguments.add_test_arguments(parser)
 
 
 def _changed(options: argparse.Namespace, **changes: object) -> choice.Choice:
-    return setup.only_choice(argparse.Namespace(**{**vars(options), **changes}))
+    return arguments.only_choice(argparse.Namespace(**{**vars(options), **changes}))
 
 
 def _side(name: str, options: argparse.Namespace) -> choice.Choice:
@@ -88,7 +88,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
         f"    {command}",
     ]
     if all(trial.page_kib == 4 for trial in trials):
-        parts.append("4K pages cannot show CPU-page-size bugs; `--page-size 64K` can.")
+        parts.append("4K pages cannot show CPU-page-size bugs; arm64 with 16K or 64K can.")
     text = "\n\n".join(parts)
     (options.output / "results.md").write_text(text + "\n", encoding="utf-8")
     print(text)

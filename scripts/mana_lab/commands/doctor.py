@@ -22,6 +22,7 @@ _FEDORA_NAMES: dict[str, str | None] = {
     "iproute2": "iproute",
     "libc6-dev": "glibc-devel",
     "libclang-rt-dev": "compiler-rt",
+    "libelf-dev": "elfutils-libelf-devel",
     "libfdt-dev": "libfdt-devel",
     "libglib2.0-dev": "glib2-devel",
     "libpixman-1-dev": "pixman-devel",
@@ -59,7 +60,7 @@ def remedy(names: list[str], family: list[str]) -> str:
 
 def _mirror_problem() -> str:
     if not shutil.which("apt-get"):
-        return "stock kernels and guest files come through apt; use the tarball or the container"
+        return f"it needs apt; use {'' if READY.exists() else 'the tarball or '}the container"
     try:
         debian.mirror()
     except LabError as error:
@@ -82,12 +83,13 @@ def main(_options: argparse.Namespace) -> ExitStatus:
         return remedy(names, _family()) if names else ""
 
     needed = {"Booting a kernel": lacking(host.BOOTING), "The cache": _cache_problem()}
-    further = {
-        "Building QEMU and kernels": lacking({**host.QEMU_BUILD, **host.GUESTS}),
-        "Fetching from Debian": _mirror_problem(),
-    }
-    if not READY.exists():
-        needed, further = needed | further, {}
+    further = {"Building x86_64 kernels": lacking({**host.KERNEL_BUILD, **host.X86_KERNEL_BUILD})}
+    if READY.exists():
+        further["Building arm64 kernels"] = lacking(host.GUESTS)
+        further["Fetching from Debian"] = _mirror_problem()
+    else:
+        needed["Building QEMU and guests"] = lacking({**host.QEMU_BUILD, **host.GUESTS})
+        needed["Fetching from Debian"] = _mirror_problem()
     if not INSTALLED:
         further["mana-lab check"] = lacking({**host.CHECKS, **fuzzing.PACKAGES})
     rows = [[job, problem or "ready"] for job, problem in (needed | further).items()]

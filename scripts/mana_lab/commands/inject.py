@@ -5,16 +5,16 @@ import argparse
 
 from ..device import monitor
 from ..errors import ExitStatus, LabError, UsageError
-from ..trial import setup
+from ..trial import arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     monitor.add_arguments(parser)
-    parser.add_argument("plan", metavar="FILE", type=setup.file, help="a fault plan, in JSON")
+    parser.add_argument("plan", metavar="FILE", type=arguments.file, help="a fault plan, in JSON")
 
 
 def main(options: argparse.Namespace) -> ExitStatus:
-    plan = setup.read_plan(options.plan)
+    plan = arguments.read_plan(options.plan)
     with monitor.connect(options) as device:
         try:
             device.write("faults", plan)

@@ -5,7 +5,7 @@ import argparse
 import textwrap
 from collections.abc import Sequence
 
-from .. import bugs, host, process, rootfs, tools
+from .. import bugs, host, process, rootfs, tools, versions
 from ..arch import ARM64
 from ..console import printable, table
 from ..errors import ExitStatus
@@ -105,6 +105,10 @@ def show(outcomes: Sequence[Outcome], qtests: Sequence[QtestOutcome] = ()) -> Ex
         ]
         parts.append("Not put back; only the device's side is tested:")
         parts.append(table([["Bug", "qtest", "Device"], *rows]))
+    kernels = sorted({fixed_kernel(each.bug, each.page_kib).release for each in outcomes})
+    used = [f"Linux {release}" for release in kernels]
+    used.append(versions.in_words(versions.of_lab(build.emulator(ARM64.name))))
+    parts.append(f"Versions: {', '.join(used)}")
     surprises = [
         f"UNEXPECTED: {each.bug.name}, {each.trigger.name}: {_surprise(each)}"
         for each in outcomes

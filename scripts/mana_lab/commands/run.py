@@ -13,7 +13,7 @@ from ..errors import ExitStatus, LabError, UsageError
 from ..kernel import trees
 from ..kernel.choice import DEFAULT_VERSION, Choice
 from ..kernel.stock import SUITES
-from ..trial import reports, runner, setup, timed
+from ..trial import arguments, reports, timed
 from ..trial.results import exit_status
 from ..vm import recording
 
@@ -27,7 +27,7 @@ def _shard(text: str) -> tuple[int, int]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Repeat --kernel, --arch or --page-size to test every combination."
-    runner.add_arguments(parser)
+    arguments.add_test_arguments(parser)
     parser.add_argument(
         "--shard", type=_shard, default=(1, 1), metavar="I/N", help="run part I of the matrix"
     )
@@ -72,7 +72,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
             raise UsageError("a recording has its own machine and tests; give --replay alone")
         return replay(options.replay)
     reports.forget(options.output)
-    choices = shard(setup.choices(options), *options.shard)
+    choices = shard(arguments.choices(options), *options.shard)
     trials = timed.try_all(choices, options, sys.argv[1:])
     reports.write(trials, options.output)
     if notice := reports.page_size_notice(trials, command_for_large_pages(choices[0])):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ..console import printable, say
 from ..errors import ExitStatus
-from ..trial import debugger, setup
+from ..trial import arguments, debugger, setup
 from ..trial.guest import Guest, crash_line
 from ..vm.machine import escape
 from ..vm.runner import Vm, boot
@@ -32,7 +32,7 @@ _START = r"""(
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    setup.add_arguments(parser)
+    arguments.add_machine_arguments(parser)
     parser.add_argument("--qmp", type=Path, metavar="SOCKET", help="where to put a QMP socket")
     parser.add_argument("--gdb", action="store_true", help="prepare the machine for gdb")
 
@@ -93,12 +93,11 @@ def _greet(vm: Vm, options: argparse.Namespace, qmp: Path, gdb: Path) -> None:
 
 
 def main(options: argparse.Namespace) -> ExitStatus:
-    choice, lab = setup.only_choice(options), setup.Setup(options)
+    choice, lab = arguments.only_choice(options), setup.Setup(options)
     # The path of a Unix socket has to be short, which one in the output directory may not be.
     with tempfile.TemporaryDirectory() as directory, lab.machine(choice.get()) as machine:
         qmp, terminal = options.qmp or Path(directory, "qmp"), Path(directory, "terminal")
-        machine = setup.with_qemu_args(
-            machine,
+        machine = machine.with_qemu_args(
             *("-chardev", f"socket,id=user-qmp,server=on,wait=off,path={escape(qmp)}"),
             *("-qmp", "chardev:user-qmp"),
             *("-chardev", f"socket,id=terminal,server=on,wait=off,path={escape(terminal)}"),
@@ -107,7 +106,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
         gdb = Path(directory, "gdb")
         if options.gdb:
             stub = f"socket,id=gdb,server=on,wait=off,path={escape(gdb)}"
-            machine = setup.with_qemu_args(machine, "-chardev", stub, "-gdb", "chardev:gdb")
+            machine = machine.with_qemu_args("-chardev", stub, "-gdb", "chardev:gdb")
         with boot(machine, str(lab.logs("shell"))) as vm, socket.socket(socket.AF_UNIX) as console:
             console.connect(str(terminal))
             _greet(vm, options, qmp, gdb)

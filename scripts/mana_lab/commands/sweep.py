@@ -6,9 +6,10 @@ import dataclasses
 import json
 import shutil
 
+from .. import versions
 from ..console import printable, say
 from ..errors import ExitStatus, UsageError
-from ..trial import setup, sweep
+from ..trial import arguments, setup, sweep
 
 
 def _case(text: str) -> str:
@@ -22,13 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "cases", nargs="*", type=_case, metavar="PHASE[:COMMAND[:NTH]]", help="default: all"
     )
-    setup.add_arguments(parser)
+    arguments.add_machine_arguments(parser)
 
 
 def main(options: argparse.Namespace) -> ExitStatus:
     if options.faults:
         raise UsageError("sweep makes its own fault plans; leave out --faults")
-    choice, lab = setup.only_choice(options), setup.Setup(options)
+    choice, lab = arguments.only_choice(options), setup.Setup(options)
     kernel, logs, findings = choice.get(), lab.logs("sweep"), []
     shutil.rmtree(logs, ignore_errors=True)
     (lab.output / "sweep.json").unlink(missing_ok=True)
@@ -38,14 +39,16 @@ def main(options: argparse.Namespace) -> ExitStatus:
             quiet = "clean" if each.fired else "not reached"
             say(f"    {each.case}: {'FOUND' if each.problems else quiet}")
             findings.append(each)
-    records = [dataclasses.asdict(each) for each in findings]
-    (lab.output / "sweep.json").write_text(json.dumps(records, indent=2) + "\n")
+    used = {"Linux": kernel.release, **versions.of_lab(lab.emulator(kernel.arch))}
+    record = {"version": 1, "versions": used, "cases": list(map(dataclasses.asdict, findings))}
+    (lab.output / "sweep.json").write_text(json.dumps(record, indent=2) + "\n")
     bad = [each for each in findings if each.problems]
     for each in bad:
         lines = [str(each.case), *dict.fromkeys(each.problems), f"Logs: {each.logs}"]
         print(printable("\n  ".join(lines)))
     fired = sum(each.fired for each in findings)
-    print(printable(f"Linux {kernel.release}: {fired} commands failed, {len(bad)} with findings"))
+    print(printable(f"Versions: {versions.in_words(used)}"))
+    print(f"{fired} commands failed, {len(bad)} with findings")
     if bad:
         return ExitStatus.FAILED
     return ExitStatus.PASSED if fired else ExitStatus.COULD_NOT_TEST

@@ -5,9 +5,8 @@ import base64
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..console import table
+from ..console import size_name, table
 from ..errors import DriverError
-from ..trial.results import size_name
 from . import requests
 
 State = dict[str, Any]

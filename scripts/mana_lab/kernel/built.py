@@ -1,18 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Small arm64 kernels built from Debian's unmodified source, for any page size."""
 
-import shutil
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import cache, process
+from .. import cache, host, process
 from ..arch import ARM64
 from ..console import step
-from ..debian import Suite
 from ..errors import LabError
 from ..paths import cache_root
 from .image import WANTED_MODULES, Kernel, collect_modules
-from .stock import SUITES
+from .stock import linux_source
 
 FRAGMENT = Path(__file__).with_name("arm64.config")
 
@@ -24,6 +23,12 @@ config MICROSOFT_MANA
 \tselect AUXILIARY_BUS
 \tselect PAGE_POOL
 """
+
+
+def check_buildable_in(directory: Path) -> None:
+    for path, remedy in ((cache_root(), "point XDG_CACHE_HOME elsewhere"), (directory, "move it")):
+        if re.search(r"[\s:]", str(path)):
+            raise LabError(f"Linux's build refuses the space or colon in {path}; {remedy}")
 
 
 @dataclass(frozen=True)
@@ -43,21 +48,7 @@ class BuiltKernel:
         return Kernel(self.arch, self.page_kib, objects / "arch/arm64/boot/Image", (modules,))
 
     def source(self) -> Path:
-        package = f"linux-source-{self.series}"
-
-        def fetch(directory: Path) -> None:
-            with step(f"Fetching the source of Linux {self.series}"):
-                Suite(SUITES[self.series]).unpack([package], directory)
-                tarball = directory / "usr/src" / f"{package}.tar.xz"
-                # One graphics driver's register headers are a third of the tree.
-                unused = "--exclude=*/drivers/gpu/drm/amd/include"
-                process.run(
-                    ["tar", "--no-same-owner", unused, "-I", "xz -T0", "-xf", tarball],
-                    cwd=directory,
-                )
-                shutil.rmtree(directory / "usr")
-
-        return cache.entry(package, [SUITES[self.series]], fetch) / package
+        return linux_source(self.series, "linux-source")
 
     def objects(self) -> Path:
         """The finished build directory, against which a driver can be built."""
@@ -67,11 +58,7 @@ class BuiltKernel:
         return cache.entry(name, recipe, self._build, resumable=True)
 
     def make(self, objects: Path, *arguments: str) -> None:
-        if any(char.isspace() or char == ":" for char in str(cache_root())):
-            raise LabError(
-                f"Linux cannot be built under {cache_root()}, as the path has a space or a colon; "
-                "point XDG_CACHE_HOME elsewhere"
-            )
+        check_buildable_in(objects)
         target = ["ARCH=arm64", f"CROSS_COMPILE={self.arch.triplet}-", f"O={objects}"]
         target.append(f"KBUILD_KCONFIG={objects}/Kconfig.lab")
         process.run(["make", "-s", f"-j{process.JOBS}", "-C", self.source(), *target, *arguments])
@@ -81,6 +68,7 @@ class BuiltKernel:
         return [*lines, f"CONFIG_ARM64_{self.page_kib}K_PAGES=y"]
 
     def _build(self, objects: Path) -> None:
+        host.require(host.GUESTS)
         with step(f"Building Linux {self.series} for {self.page_kib}K pages (several minutes)"):
             kconfig = (self.source() / "Kconfig").read_text() + _KCONFIG_ADDITION
             cache.write_if_changed(objects / "Kconfig.lab", kconfig)

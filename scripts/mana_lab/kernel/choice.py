@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..arch import ARM64, X86_64, Arch
 from ..console import say
-from ..errors import UsageError
+from ..errors import LabError, UsageError
 from ..guests import GUESTS
 from . import binary, driver, trees
 from .built import BuiltKernel
@@ -36,7 +36,8 @@ def is_driver_tree(path: Path) -> bool:
 
 def read_driver(path: Path) -> Driver:
     if not is_driver_tree(path):
-        raise UsageError(
+        # A bisection has to skip a commit from before the driver.
+        raise (LabError if trees.is_source(path) else UsageError)(
             f"{path} has no driver; name the top of a tree that has "
             f"{' or '.join(driver.MODULE_DIRECTORIES)}"
         )

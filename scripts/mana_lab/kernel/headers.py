@@ -2,7 +2,6 @@
 """A stock arm64 kernel with Debian's headers for it, to build drivers but no kernel."""
 
 import shlex
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from ..debian import Suite
 from ..errors import LabError
 from . import driver
 from .image import Kernel
-from .stock import SUITES, StockKernel
+from .stock import SUITES, StockKernel, linux_source
 
 _TURNED_OFF = (
     "CONFIG_DEBUG_INFO_BTF_MODULES=",  # it needs pahole
@@ -32,17 +31,7 @@ class HeadersKernel:
 
     def source(self) -> Path:
         """Only the drivers and the RDMA core."""
-        package = f"linux-source-{self.series}"
-        parts = [f"{package}/{part}" for part in (*driver.DIRECTORIES, driver.RDMA_CORE)]
-
-        def fetch(directory: Path) -> None:
-            with step(f"Fetching the drivers of Linux {self.series}"):
-                Suite(SUITES[self.series]).unpack([package], directory)
-                tar = ["tar", "--no-same-owner", "-I", "xz -T0", "-xf", f"usr/src/{package}.tar.xz"]
-                process.run([*tar, *parts], cwd=directory)
-                shutil.rmtree(directory / "usr")
-
-        return cache.entry(f"drivers-{self.series}", [SUITES[self.series], *parts], fetch) / package
+        return linux_source(self.series, "drivers", [*driver.DIRECTORIES, driver.RDMA_CORE])
 
     def objects(self) -> Path:
         release = self.get().release

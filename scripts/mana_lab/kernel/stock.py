@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Debian's binary kernels, unmodified."""
+"""Debian's kernels and their source, unmodified."""
 
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import cache
+from .. import cache, process
 from ..arch import Arch
 from ..console import step
 from ..debian import Suite
@@ -19,6 +20,22 @@ SUITES = {
     "6.18": "trixie-backports",
     "7.3": "trixie-backports",
 }
+
+
+def linux_source(series: str, name: str, parts: Sequence[str] = ()) -> Path:
+    """The tree, or only some parts of it, in a cache entry of this name."""
+    package = f"linux-source-{series}"
+
+    def fetch(directory: Path) -> None:
+        with step(f"Fetching the {name.removeprefix('linux-')} of Linux {series}"):
+            Suite(SUITES[series]).unpack([package], directory)
+            # One graphics driver's register headers are a third of the tree.
+            tar = ["tar", "--no-same-owner", "--exclude=*/drivers/gpu/drm/amd/include"]
+            tar += ["-I", "xz -T0", "-xf", f"usr/src/{package}.tar.xz"]
+            process.run([*tar, *(f"{package}/{part}" for part in parts)], cwd=directory)
+            shutil.rmtree(directory / "usr")
+
+    return cache.entry(f"{name}-{series}", [SUITES[series], *parts], fetch) / package
 
 
 def newest_release(packages: list[str], series: str, flavour: str) -> str | None:

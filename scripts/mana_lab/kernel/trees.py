@@ -13,7 +13,7 @@ from ..console import step
 from ..errors import LabError, UsageError
 from ..paths import cache_root
 from . import binary
-from .built import FRAGMENT
+from .built import FRAGMENT, check_buildable_in
 from .image import Kernel
 
 Config = tuple[tuple[str, str], ...]  # options, less CONFIG_, with their values
@@ -40,10 +40,12 @@ def _toolchain(arch: Arch) -> list[str]:
     return ["ARCH=arm64", f"CROSS_COMPILE={arch.triplet}-"] if arch == ARM64 else ["ARCH=x86_64"]
 
 
+def _tools(arch: Arch) -> host.Packages:
+    return {**host.KERNEL_BUILD, **(host.ARM64_BUILD if arch == ARM64 else host.X86_KERNEL_BUILD)}
+
+
 def _make(directory: Path, *arguments: str) -> None:
-    for path in (directory.resolve(), cache_root()):
-        if re.search(r"[\s:]", str(path)):
-            raise LabError(f"Linux's build refuses the space or colon in {path}; move it")
+    check_buildable_in(directory.resolve())
     process.run(["make", "-s", f"-j{process.JOBS}", "-C", directory, *arguments])
 
 
@@ -151,5 +153,6 @@ def build_source(source: Path, arch: Arch, page_kib: int, config: Config = ()) -
     with cache.locked(objects):
         if arch == X86_64:
             host.install(host.X86_KERNEL_BUILD)
+        host.require(_tools(arch))
         _build(source, arch, page_kib, config, objects)
     return BuildDirectory(objects)

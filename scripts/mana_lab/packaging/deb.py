@@ -17,7 +17,8 @@ def build(scratch: Path, output: Path) -> Path:
     root = scratch / "root"
     stage.stage(root / "usr")
     programs = [stage.built(root / "usr") / name for name in stage.emulators()]
-    depends = [_libraries(programs, scratch), "python3 (>= 3.11)", *host.BASE, *host.GUESTS]
+    depends = [_libraries(programs, scratch), "python3 (>= 3.11)"]
+    depends += [*host.BASE, *host.GUESTS, *host.X86_KERNEL_BUILD]
     (root / "DEBIAN").mkdir(0o755)
     (root / "DEBIAN/control").write_text(f"""\
 Package: qemu-mana

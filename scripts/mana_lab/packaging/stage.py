@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from .. import process, versions
+from ..errors import UsageError
 from ..paths import BUILD, CHECKOUT, QEMU_BUILD
 from ..qemu import build, graft
 from ..qemu.programs import QTEST
@@ -30,8 +31,21 @@ def _place(path: Path) -> Path:
     return path
 
 
+def _not_loaded(parent: str, names: list[str]) -> list[str]:
+    """Of the links in QEMU's bundle, an emulator follows only those to keymaps."""
+    links = [Path(parent, name) for name in names if Path(parent, name).is_symlink()]
+    return [link.name for link in links if link.parent.name != "keymaps" or not link.exists()]
+
+
+def open_to_all(*trees: Path) -> None:
+    """A copy keeps its mode, which the checkout's owner may have made private."""
+    process.run(["chmod", "-R", "u+rw,go=rX", *trees])
+
+
 def stage(prefix: Path) -> None:
     home = prefix / HOME
+    if CHECKOUT.is_relative_to(home.resolve()):
+        raise UsageError(f"installing would replace {home}, which holds the checkout; move that")
     if home.exists():
         shutil.rmtree(home)
     for name in _SOURCES:
@@ -42,12 +56,7 @@ def stage(prefix: Path) -> None:
 
     for name in (*emulators(), QTEST):
         process.run(["strip", "-o", _place(built(prefix) / name), QEMU_BUILD / name])
-    # Its links lead into QEMU's source, to files that these machines do not load.
-    shutil.copytree(
-        QEMU_BUILD / "qemu-bundle",
-        built(prefix) / "qemu-bundle",
-        ignore=lambda parent, names: [name for name in names if Path(parent, name).is_symlink()],
-    )
+    shutil.copytree(QEMU_BUILD / "qemu-bundle", built(prefix) / "qemu-bundle", ignore=_not_loaded)
     _place(prefix / "bin/mana-lab").symlink_to(f"../{HOME}/scripts/mana-lab")
     for name in emulators():
         (home / BUILD.name / name).symlink_to(f"{QEMU_BUILD.name}/{name}")
@@ -59,3 +68,4 @@ def stage(prefix: Path) -> None:
     _place(prefix / "share/man/man1/mana-lab.1").write_text(helptexts.lab_page())
     _place(prefix / "share/bash-completion/completions/mana-lab").write_text(helptexts.completion())
     shutil.copytree(CHECKOUT / "docs", prefix / "share/doc/qemu-mana", dirs_exist_ok=True)
+    open_to_all(home, prefix / "share/doc/qemu-mana")

@@ -9,8 +9,10 @@ from .. import process, rootfs
 from ..arch import ARM64, X86_64
 from ..guests import GUESTS
 from ..paths import READY
-from ..rdma_core import releases
+from ..qemu.programs import QTEST
 from . import stage
+
+_ARCHES = (X86_64, ARM64)
 
 # QEMU looks for its firmware beside the running program, which is now the loader.
 _WRAPPER = """\
@@ -20,8 +22,8 @@ exec "$here/loader" --library-path "$here/libraries" "$here/{name}.elf" "$@"
 """
 
 
-def _bring_libraries(directory: Path, name: str) -> None:
-    program = directory / name
+def _bring_libraries(program: Path) -> None:
+    directory, name = program.parent, program.name
     (directory / "libraries").mkdir(exist_ok=True)
     for soname, path in re.findall(r"(?:(\S+) => )?(/\S+) \(", process.run(["ldd", program])):
         shutil.copy(path, directory / (f"libraries/{soname}" if soname else "loader"))
@@ -31,21 +33,19 @@ def _bring_libraries(directory: Path, name: str) -> None:
 
 
 def _guest_files() -> list[Path]:
-    """All that run and shell would otherwise fetch from Debian, with one kernel to try."""
-    entries = [GUESTS["6.12-x86_64"].get().image.parent]
-    for arch in (X86_64, ARM64):
-        entries += [rootfs.sysroot(arch), rootfs.programs(arch)]
-        entries += [release.tree() for release in releases(arch)]
-    return entries
+    """All that run and shell would otherwise fetch from Debian, with two kernels to try."""
+    kernels = [GUESTS[name].get().image.parent for name in ("6.12-x86_64", "6.12-arm64-16k")]
+    return [*kernels, *map(rootfs.sysroot, _ARCHES), *map(rootfs.programs, _ARCHES)]
 
 
 def build(scratch: Path, output: Path) -> Path:
     prefix = scratch / "qemu-mana"
     stage.stage(prefix)
-    for name in stage.emulators():
-        _bring_libraries(stage.built(prefix), name)
+    for name in (*stage.emulators(), QTEST):
+        _bring_libraries(stage.built(prefix) / name)
     for entry in _guest_files():
         shutil.copytree(entry, prefix / stage.HOME / READY.name / entry.name, symlinks=True)
+    stage.open_to_all(prefix)
     tarball = output / "qemu-mana.tar.zst"
     process.run(["tar", "-caf", tarball, "--owner=0", "--group=0", prefix.name], cwd=scratch)
     return tarball

@@ -63,8 +63,8 @@ def configure(
             emulator(arch).symlink_to(Path(QEMU_BUILD.name, emulator(arch).name))
         again = ["--reconfigure"] if (BUILD / "build.ninja").exists() else []
         process.run(["meson", "setup", *again, BUILD, CHECKOUT])
-        choices = {"tree": user_tree and str(user_tree), "arguments": arguments, "setup": _setup()}
-        _CHOICES.write_text(json.dumps({**choices, "full": full}))
+        choices = {"tree": user_tree and str(user_tree), "arguments": arguments, "full": full}
+        _CHOICES.write_text(json.dumps({**choices, "setup": _setup(is_debians=not user_tree)}))
 
 
 def build(target: str = "emulators") -> None:
@@ -72,18 +72,22 @@ def build(target: str = "emulators") -> None:
     if INSTALLED:
         return
     choices = json.loads(_CHOICES.read_text()) if _CHOICES.exists() else {}
-    if choices.get("setup") != _setup():
-        tree = choices.get("tree")
+    tree = choices.get("tree")
+    if choices.get("setup") != _setup(is_debians=not tree):
         full = choices.get("full", False)
         configure(Path(tree) if tree else None, choices.get("arguments", ()), full=full)
     with cache.locked(QEMU_BUILD), step(f"Building QEMU's {target}"):
         process.run(["ninja", "-C", BUILD, target])
 
 
-def _setup() -> str:
-    """Changes whenever an earlier configuration would no longer do."""
-    places = (CHECKOUT, source.python_tools(), source.firmware())
-    return cache.digest([*map(str, places), Path(__file__), Path(graft.__file__)])
+def _setup(*, is_debians: bool) -> str:
+    """Changes whenever an earlier configuration would no longer do, or Debian has moved on."""
+    release = list(source.tree().parent.glob("*.dsc")) if is_debians else []
+    firmware = source.firmware()
+    ours = [Path(__file__), Path(graft.__file__)]
+    return cache.digest(
+        [str(CHECKOUT), str(firmware), firmware.parent / ".versions", *release, *ours]
+    )
 
 
 def _copy_source(origin: Path) -> None:
@@ -106,8 +110,12 @@ def _copy_source(origin: Path) -> None:
 
 
 def _write_environment(python_tools: Path) -> None:
+    # QEMU's ninja file calls them, so they must not go when the cache is pruned.
+    own_tools = BUILD / "qemu-tools"
+    shutil.rmtree(own_tools, ignore_errors=True)
+    shutil.copytree(python_tools, own_tools, symlinks=True)
     variables = {
-        "PYTHONPATH": python_tools,
+        "PYTHONPATH": own_tools,
         "CCACHE_DIR": cache_root() / "ccache",
         "CCACHE_DEPEND": "1",  # or each miss would run the preprocessor twice
         # With these three, every checkout finds what another has compiled.

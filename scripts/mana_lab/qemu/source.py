@@ -16,13 +16,10 @@ BACKPORTS = Suite("trixie-backports")
 # Debian's tarball has no firmware, and these patches stop the build looking for it.
 _PATCHES = ("skip-install-dtb.patch", "skip-unpack-edk2-blobs.patch")
 
-# By the package's directory: what the q35 and pc machines and their default devices load.
+# By the package's directory: what the q35 and pc machines, their displays and their NICs load.
 _FIRMWARE = {
-    "usr/share/seabios": ("bios-256k.bin", "vgabios-stdvga.bin"),
-    "usr/share/qemu": (
-        *("kvmvapic.bin", "linuxboot_dma.bin", "pvh.bin"),
-        *("efi-e1000.rom", "efi-e1000e.rom", "efi-virtio.rom"),
-    ),
+    "usr/share/seabios": ("bios*.bin", "vgabios-*.bin"),
+    "usr/share/qemu": ("kvmvapic.bin", "linuxboot_dma.bin", "pvh.bin", "efi-*.rom"),
 }
 
 
@@ -69,9 +66,9 @@ def firmware() -> Path:
             STABLE.unpack(["seabios", "ipxe-qemu"], directory)
             BACKPORTS.unpack(["qemu-system-data"], directory)
             (directory / "firmware").mkdir()
-            for origin, names in _FIRMWARE.items():
-                for name in names:
-                    shutil.copy(directory / origin / name, directory / "firmware")
+            for origin, patterns in _FIRMWARE.items():
+                for path in (path for each in patterns for path in (directory / origin).glob(each)):
+                    shutil.copy(path, directory / "firmware")
             shutil.rmtree(directory / "usr")
 
     return cache.entry("qemu-firmware", [repr(_FIRMWARE)], make) / "firmware"

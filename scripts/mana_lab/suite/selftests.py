@@ -7,9 +7,7 @@ from pathlib import Path
 
 from .. import cache, process, rootfs
 from ..arch import Arch
-from ..console import step
-from ..debian import Suite
-from ..kernel.stock import SUITES
+from ..kernel.stock import linux_source
 from ..vm.runner import Vm
 
 SERIES = "7.3"
@@ -37,16 +35,7 @@ _ENDS = {
 
 def source() -> Path:
     """The few parts of Linux that are needed here."""
-    package = f"linux-source-{SERIES}"
-
-    def fetch(directory: Path) -> None:
-        with step(f"Fetching the selftests of Linux {SERIES}"):
-            Suite(SUITES[SERIES]).unpack([package], directory)
-            tar = ["tar", "--no-same-owner", "-I", "xz -T0", "-xf", f"usr/src/{package}.tar.xz"]
-            process.run([*tar, *(f"{package}/{part}" for part in _PARTS)], cwd=directory)
-            shutil.rmtree(directory / "usr")
-
-    return cache.entry(f"selftests-{SERIES}", [SUITES[SERIES], *_PARTS], fetch) / package
+    return linux_source(SERIES, "selftests", _PARTS)
 
 
 def command_codes() -> dict[str, int]:

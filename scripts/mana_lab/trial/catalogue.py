@@ -2,11 +2,11 @@
 """The tests that "run" and "compare" offer, in the order in which they run."""
 
 import contextlib
-import difflib
 from collections.abc import Callable, Sequence
 
 from ..errors import UsageError
 from ..suite import ethernet, rdma
+from ..toml_table import suggestion
 from .guest import Guest, SkipError
 from .setup import SCRIPT
 
@@ -122,9 +122,7 @@ def pick(wanted: Sequence[str], *, has_script: bool) -> list[str]:
     names = [name.strip().lower() for each in wanted for name in each.split(",")]
     for name in names:
         if name not in TESTS:
-            close = difflib.get_close_matches(name, TESTS, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(TESTS)}"
-            raise UsageError(f"no test is named {name!r}; {hint}")
+            raise UsageError(f"no test is named {name!r}; {suggestion(name, TESTS)}")
     if "script" in names and not has_script:
         raise UsageError("the test named script needs --script FILE")
     if has_script:

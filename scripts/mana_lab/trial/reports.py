@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ..console import printable, table
-from .results import Outcome, Trial, Verdict, exit_status, size_name
+from ..console import printable, size_name, table
+from .results import Outcome, Trial, Verdict, exit_status
 
 _JUNIT_TAGS = {Verdict.FAIL: "failure", Verdict.SKIP: "skipped", Verdict.ERROR: "error"}
 _CELL_WIDTH = 130

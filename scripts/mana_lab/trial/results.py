@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..console import size_name
 from ..errors import ExitStatus
+from ..versions import in_words
 
 
 class Verdict(enum.StrEnum):
@@ -79,11 +81,6 @@ def costs(state: dict[str, Any]) -> dict[str, int]:
     }
 
 
-def size_name(size: int) -> str:
-    shift = min((size.bit_length() - 1) // 10, 3)
-    return f"{size >> 10 * shift}{' KMG'[shift]}"
-
-
 @dataclass
 class Trial:
     kernel: str  # as the user named it
@@ -107,7 +104,7 @@ class Trial:
 
     @property
     def software(self) -> str:
-        return ", ".join(f"{name} {version}" for name, version in self.versions.items())
+        return in_words(self.versions)
 
     def count(self, verdict: Verdict) -> int:
         return sum(outcome.verdict == verdict for outcome in self.outcomes)

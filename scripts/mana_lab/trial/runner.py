@@ -28,21 +28,6 @@ _CAPTURED_BYTES = 256
 _MAX_PROBLEMS = 10
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError("give a number from 1 up")
-    return int(text)
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    setup.add_arguments(parser)
-    add = parser.add_argument_group("the tests").add_argument
-    names = ", ".join(catalogue.TESTS)
-    add("--test", action="append", default=[], metavar="NAME,...", help=f"run only these: {names}")
-    add("--script", type=setup.file, metavar="FILE", help="run this in the guest, as the test")
-    add("--jobs", type=positive, default=1, metavar="N", help="how many machines run at once")
-
-
 def _cause(error: DriverError) -> str:
     """Put the last words of a failed command on the first line."""
     first, *rest = str(error).partition("\nThe logs are in ")[0].strip().splitlines()
@@ -119,7 +104,7 @@ def one_boot(machine: Machine, logs: Path, pending: list[str], trial: Trial) -> 
     capture, failures = logs / "wire.pcap", trial.count(Verdict.FAIL)
     dump = f"filter-dump,id=dump,netdev=mana0.0,maxlen={_CAPTURED_BYTES},file={escape(capture)}"
     trial.logs.append(str(logs))
-    with boot(setup.with_qemu_args(machine, "-object", dump), str(logs)) as vm:
+    with boot(machine.with_qemu_args("-object", dump), str(logs)) as vm:
         trial.qemu_commands.append(vm.files.qemu_log.read_text(errors="replace").partition("\n")[0])
         trial.accelerator = "KVM" if vm.qmp("query-kvm")["enabled"] else "TCG"
         guest, alive = Guest(vm), True
@@ -164,6 +149,7 @@ def try_all(
 ) -> list[Trial]:
     tests = catalogue.pick(options.test, has_script=bool(options.script))
     lab = setup.Setup(options)
+    only_skips = [Verdict.SKIP] * (len(tests) - 1)  # after probe
 
     def try_one(number: int, choice: Choice) -> Trial:
         trial, pending = Trial(choice.label), list(tests)
@@ -173,16 +159,22 @@ def try_all(
             with lab.machine(kernel, options.script) as machine, step(f"Testing {trial.title}"):
                 trial.versions = versions.of_lab(lab.emulator(kernel.arch))
                 trial.guest_packages = versions.packages(rootfs.sysroot(kernel.arch))
+                if options.rdma_core:
+                    replaced = ("libibverbs1", "ibverbs-providers")
+                    trial.guest_packages |= dict.fromkeys(replaced, str(options.rdma_core))
                 properties: dict[str, str] = {}
                 while pending:
                     again = f"-boot{len(trial.logs) + 1}" if trial.logs else ""
                     name = f"{number}-{kernel.release}-{kernel.page_kib}k{again}"
-                    changed = setup.with_properties(machine, properties)
+                    changed = machine.with_properties(properties)
                     properties = run_boot(changed, lab.logs(name), pending, trial)
         except UsageError:
             raise
         except LabError as error:
             trial.outcomes.append(_outcome_of_error(error, trial))
+        if [each.verdict for each in trial.outcomes] == [Verdict.PASS, *only_skips] and only_skips:
+            reason = "each test that was asked for was skipped, so nothing was tested"
+            trial.outcomes.append(Outcome("set-up", Verdict.ERROR, reason))
         return trial
 
     with ThreadPoolExecutor(options.jobs) as pool:

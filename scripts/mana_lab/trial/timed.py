@@ -12,7 +12,7 @@ from ..errors import ExitStatus, UsageError
 from ..kernel.choice import Choice
 from ..vm.machine import Machine, Pace
 from ..vm.timing import PRESETS
-from . import runner, setup, unattended
+from . import arguments, runner, unattended
 from .results import Trial, exit_status
 
 # At the default clock, a guest runs as many instructions meanwhile: several interrupts' worth.
@@ -31,9 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--timing", choices=PRESETS, help="use the cycle model, and write a timeline")
     add("--deterministic", action="store_true", help="repeat cycle for cycle")
     add("--seed", type=_seed, metavar="SEED", help="deterministic, with this seed's jitter")
-    add("--seeds", type=runner.positive, metavar="N", help="try N seeds, until one fails")
+    add("--seeds", type=arguments.positive, metavar="N", help="try N seeds, until one fails")
     add("--record", action="store_true", help="keep what it takes to replay the run")
-    add("--replay", type=setup.directory, metavar="LOGS", help="only replay this recording")
+    add("--replay", type=arguments.directory, metavar="LOGS", help="only replay this recording")
 
 
 def _seeds(options: argparse.Namespace) -> range:
@@ -79,16 +79,16 @@ def _try(
     return runner.try_all(choices, changed, run_boot)
 
 
-def command_for_seed(arguments: Sequence[str], seed: int) -> str:
+def command_for_seed(typed: Sequence[str], seed: int) -> str:
     """The user's own command, with this seed in place of the search."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--seed")
     parser.add_argument("--seeds")
-    return shlex.join(["mana-lab", *parser.parse_known_args(arguments)[1], "--seed", str(seed)])
+    return shlex.join(["mana-lab", *parser.parse_known_args(typed)[1], "--seed", str(seed)])
 
 
 def try_all(
-    choices: Sequence[Choice], options: argparse.Namespace, arguments: Sequence[str]
+    choices: Sequence[Choice], options: argparse.Namespace, typed: Sequence[str]
 ) -> list[Trial]:
     """Of a search, only the last seed's results and logs are kept."""
     if _pace(options) == Pace.HOST and not options.timing:
@@ -103,7 +103,7 @@ def try_all(
             break
     for trial in trials:
         if exit_status([trial]) == ExitStatus.FAILED:
-            command = command_for_seed(arguments, seed)
+            command = command_for_seed(typed, seed)
             trial.notes.append(f"Seed {seed} failed. To repeat it:\n  {command}")
         elif exit_status([trial]) == ExitStatus.PASSED:
             tried = f"Seeds {seeds[0]} to {seed}" if seed != seeds[0] else f"Seed {seed}"

@@ -123,6 +123,14 @@ class Machine:
             ),
         ]
 
+    def with_qemu_args(self, *arguments: str) -> "Machine":
+        return dataclasses.replace(self, qemu_args=[*self.qemu_args, *arguments])
+
+    def with_properties(self, properties: Mapping[str, str]) -> "Machine":
+        first, *others = self.adapters
+        first = dataclasses.replace(first, properties={**first.properties, **properties})
+        return dataclasses.replace(self, adapters=[first, *others])
+
     def paced(self, pace: Pace) -> "Machine":
         if pace == Pace.HOST:
             return self

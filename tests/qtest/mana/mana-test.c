@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/pci/pci_regs.h"
+#include "qobject/qlist.h"
 #include "bus.h"
 
 #define MSI_DATA    0x1234
@@ -143,6 +144,61 @@ static void test_tx_error_suppressed(void)
     finish(d, "tx-length tx-length tx-length tx-length");
 }
 
+static int64_t frames_sent(Bus *bus)
+{
+    g_autoptr(QDict) state = get(bus, "state");
+    QDict *port = qobject_to(QDict,
+                             qlist_peek(qdict_get_qlist(state, "ports")));
+
+    return qdict_get_int(qdict_get_qdict(port, "sent"), "frames");
+}
+
+/* The second send waits until the backend has taken all of the first. */
+static void test_slow_backend(void)
+{
+    enum { SEGMENTS = 20000, MSS = 8, HEADERS = 54, ON_WIRE = 4 + 62 };
+    const uint8_t headers[HEADERS] = {
+        [12] = 0x08, [14] = 0x45, [23] = IPPROTO_TCP, [46] = 0x50,
+    };
+    const uint64_t oob = LE64(FIELD_DP64(0, MANA_TX, L4_OFFSET, 34));
+    g_autofree char *frames = g_malloc((size_t)SEGMENTS * ON_WIRE);
+    g_autofree char *backend = NULL;
+    uint64_t buffer;
+    EthQueue sq;
+    int fds[2];
+    Driver *d;
+    Port port;
+
+    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
+    qemu_set_cloexec(fds[0]);
+    backend = g_strdup_printf("-netdev socket,id=slow,fd=%d", fds[1]);
+    d = attach(launch(backend, ",netdev=slow", ""), false);
+    close(fds[1]);
+    driver_start(d);
+    port = port_open(d, 0, NULL, 0);
+    port_queue(d, &port, MANA_QUEUE_TYPE_SQ, &sq);
+    buffer = driver_buffer(d, (size_t)SEGMENTS * MSS);
+    bus_store(d->bus, buffer, headers, HEADERS);
+    for (int i = 0; i < 2; i++) {
+        queue_put(d, &sq.wq,
+                  FIELD_DP64(R_MANA_WQE_OOB_IN_SGL_MASK, MANA_WQE, DATA_UNIT,
+                             MSS), &oob, sizeof(oob),
+                  (Sge[]) { { buffer, d->bus_key, HEADERS },
+                            { buffer, d->bus_key, SEGMENTS * MSS } }, 2);
+    }
+    queue_ring(d, &sq.wq, MANA_DOORBELL_SQ);
+    for (int half = 1; half <= 2; half++) {
+        const ssize_t bytes = (ssize_t)SEGMENTS / 2 * ON_WIRE;
+
+        bus_wait(d->bus, MS);
+        g_assert_cmpint(recv(fds[0], frames, bytes, MSG_WAITALL), ==, bytes);
+        bus_wait(d->bus, MS);
+        g_assert_cmpint(frames_sent(d->bus), ==, (int64_t)half * SEGMENTS);
+    }
+    close(fds[0]);
+    finish(d, "");
+}
+
 /* One table of 2 MiB entries maps the driver's memory to itself. */
 #define TABLES          (FREE_MEMORY - 8 * MiB)
 #define LEAF_TABLE      (TABLES + 0x3000)
@@ -271,6 +327,7 @@ int main(int argc, char **argv)
     qtest_add_func("mana/link", test_link);
     qtest_add_func("mana/dma-to-mmio", test_dma_to_mmio);
     qtest_add_func("mana/tx-error-suppressed", test_tx_error_suppressed);
+    qtest_add_func("mana/slow-backend", test_slow_backend);
     qtest_add_func("mana/stale-mapping", test_stale_mapping);
     qtest_add_func("mana/page-types", test_page_types);
     qtest_add_func("mana/faults", test_faults);

@@ -117,6 +117,9 @@ bool mana_host_send(ManaCore *core, unsigned port,
     Frame *copy;
 
     digest(frame, length);
+    if (bus_of(core)->resets_at_send) {
+        mana_core_reset(core);
+    }
     if (bus_of(core)->discards) {
         return true;
     }
@@ -125,6 +128,13 @@ bool mana_host_send(ManaCore *core, unsigned port,
     memcpy(copy->data, frame, length);
     g_queue_push_tail(&bus_of(core)->sent, copy);
     return !bus_of(core)->is_congested;
+}
+
+void mana_host_retry_tx(ManaCore *core, unsigned port)
+{
+    if (!bus_of(core)->is_congested) {
+        mana_core_resume_tx(core, port);
+    }
 }
 
 void mana_host_resume_rx(ManaCore *core, unsigned port)
@@ -153,7 +163,10 @@ void mana_host_violation(ManaCore *core, const char *rule, const char *message)
 {
     QDict *line = g_queue_peek_tail(&bus_of(core)->violations);
 
-    g_assert_cmpstr(qdict_get_str(line, "severity"), ==, "error");
+    bus_of(core)->errors++;
+    if (message) {
+        g_assert_cmpstr(qdict_get_str(line, "severity"), ==, "error");
+    }
 }
 
 GByteArray *fake_save(Bus *bus)

@@ -37,6 +37,8 @@ struct Bus {
     Bus *peer;
     bool discards;          /* frames that are sent, rather than keep them */
     bool is_congested;
+    bool resets_at_send;
+    unsigned errors;
     unsigned rx_resumes;
     GQueue violations;
     unsigned notes;

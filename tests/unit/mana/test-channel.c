@@ -177,6 +177,7 @@ static void test_report_rate(void)
         driver_ring(d, 0, 0x100, 0);
     }
     g_assert_cmpuint(d->bus->violations.length, ==, 20);
+    g_assert_cmpuint(d->bus->errors, ==, 1000);
     forgive(d);
     bus_wait(d->bus, 1000 * MS);
     driver_ring(d, 0, 0x100, 0);

@@ -92,6 +92,44 @@ static void test_commands(void)
     g_assert_cmphex(bus_read(d->bus, MANA_REG_SMC_OFFSET, 8), ==, d->aperture);
 }
 
+/* The late response takes the only buffer, which the driver then returns. */
+static void test_request_after_timeout(void)
+{
+    Driver *d = fake_start();
+
+    fake_faults(d, "[{'command': 'CREATE_PD', 'action': 'delay', 'ms': 3}]");
+    for (int i = 0; i < 2; i++) {
+        g_assert_cmphex(TELL(d, NONE, CREATE_PD, WORD(0)), ==, NO_RESPONSE);
+    }
+    bus_wait(d->bus, 5 * MS);
+    OK(driver_await(d, NULL, 0));
+    OK(driver_await(d, NULL, 0));
+}
+
+static void test_more_fatal_events_than_entries(void)
+{
+    Driver *d = fake_start();
+    Endpoint self = rdma_start(d, false, true);
+    uint32_t page = driver_page(d, 1), count = d->eq.size / MANA_EQE_SIZE + 1;
+    Pd pd = driver_pd(d, 0);
+    Entry entry;
+    Qp qp;
+
+    for (uint32_t i = 0; i < count; i++) {
+        qp_create(d, &qp, QP_UC, &pd, page);
+        qp_connect(d, &qp, &self, &qp, &self, 0);
+    }
+    fake_faults(d, "[{'action': 'qp-fatal'}]");
+    for (int round = 0; round < 2; round++) {
+        bus_wait(d->bus, 2 * MS);
+        while (queue_poll_eq(d, &d->eq, &entry)) {
+            count -= (entry.trailer & 0xff) == MANA_EQE_QP_FATAL;
+        }
+        queue_arm_eq(d, &d->eq);
+    }
+    g_assert_cmpuint(count, ==, 0);
+}
+
 static void test_data_path(void)
 {
     Driver *d = fake_start();
@@ -199,6 +237,8 @@ void add_fault_tests(void)
     add_test("faults/refusals", test_refusals);
     add_test("faults/round-trip", test_round_trip);
     add_scenario("faults/commands", test_commands);
+    add_scenario("faults/request-after-timeout", test_request_after_timeout);
+    add_test("faults/many-fatal-events", test_more_fatal_events_than_entries);
     add_scenario("faults/data-path", test_data_path);
     add_scenario("faults/events", test_events);
     add_scenario("faults/reset-request", test_reset_request);

@@ -87,7 +87,9 @@ static void test_datagram_flood(void)
     ManaConfig config = fake_config();
     const ManaTiming *timing;
     ManaCreateQpResp response;
+    ManaAddressVector vector = { 0 };
     Queue sq, rq;
+    Endpoint self;
     Driver *d;
     Cq cq;
     Pd pd;
@@ -98,9 +100,13 @@ static void test_datagram_flood(void)
     config.costs.cycles[MANA_STAGE_SEGMENT] = 100000;
     d = fake_start_with(config);
     timing = &d->bus->core.timing;
-    rdma_start(d, false, true);
+    self = rdma_start(d, true, true);
     pd = driver_pd(d, 0);
     mr = driver_mr(d, &pd, layout_scattered(d, 4096), ALL_RIGHTS);
+    /* With another's MAC address, the adapter's own IP is no loopback. */
+    mana_copy_reversed(vector.destination, self.ip, sizeof(self.ip));
+    vector.flags = LE32(R_MANA_VECTOR_IPV6_MASK);
+    layout_store(d, mr.memory, 0, &vector, sizeof(vector));
     rdma_cq(d, &cq, 0);
     make_endless(d, &sq, 0);
     queue_init(d, &rq, 4096, 0, 0);
@@ -166,6 +172,21 @@ static void test_latch_is_kept(void)
     g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, MANA_CQE_TX_OK);
 }
 
+static void test_cq_ids_go_round(void)
+{
+    Driver *d = fake_start();
+    Cq first, second;
+
+    rdma_start(d, false, true);
+    rdma_cq(d, &first, 0);
+    OK(TELL(d, RDMA, DESTROY_CQ, (&(ManaAdapterObjectReq) {
+        LE64(d->adapter), LE64(first.handle)
+    })));
+    nic_open(d);
+    rdma_cq(d, &second, 0);
+    g_assert_cmpuint(second.queue.id, !=, first.queue.id);
+}
+
 /* Against an array, with runs of ids that fill and empty whole chunks */
 static void test_table(void)
 {
@@ -208,5 +229,6 @@ void add_limit_tests(void)
     add_test("limits/datagram-flood", test_datagram_flood);
     add_test("limits/state", test_state_is_bounded);
     add_test("limits/latch", test_latch_is_kept);
+    add_test("limits/cq-ids", test_cq_ids_go_round);
     add_test("limits/table", test_table);
 }

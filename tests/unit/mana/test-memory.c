@@ -232,6 +232,13 @@ static void test_keys(void)
     check_ethernet_window(&raw, &mr, 4900);
     OK(TELL(d, NONE, DESTROY_MR, HANDLE(mr.handle)));
     assert_denied(&raw, (Sge) { mr.address, mr.key, 100 }, "key-stale", "");
+
+    /* The next driver was never given that key. */
+    mana_core_reset(&d->bus->core);
+    driver_start(d);
+    raw = raw_open(d);
+    assert_denied(&raw, (Sge) { foreign.address, foreign.key, 100 },
+                  "key-unknown", "");
 }
 
 static void test_mr_types(void)

@@ -259,6 +259,36 @@ static void test_stuck_backend(void)
     g_assert_cmpuint(d->bus->sent.length, ==, 2);
 }
 
+/* It has room again, but does not say so. */
+static void test_reconnected_backend(void)
+{
+    Driver *d = fake_start();
+    Nic nic = nic_open(d);
+
+    d->bus->is_congested = true;
+    for (int i = 0; i < 5; i++) {
+        nic_post_plain(&nic, 60 + i);
+        bus_wait(d->bus, 2001 * MS);
+        d->bus->is_congested = i < 2;
+    }
+    g_assert_cmpuint(fake_sent(d)->length, ==, 60);
+    g_assert_cmpuint(d->bus->sent.length, >, 0);
+}
+
+static void test_reset_during_send(void)
+{
+    Driver *d = fake_start();
+    Nic nic = nic_open(d);
+
+    d->bus->resets_at_send = true;
+    nic_post_plain(&nic, 60);
+    nic_post_plain(&nic, 60);
+    bus_wait(d->bus, MS);
+    g_assert_cmpuint(d->bus->sent.length, ==, 1);
+    g_assert_cmpint(fake_live(d, MANA_SQ), ==, 0);
+    driver_start(d);
+}
+
 static void test_clamp(void)
 {
     Driver *d = fake_start();
@@ -331,6 +361,9 @@ static void test_batching(void)
     g_assert_cmpuint(frames_after(&nic, 1, 10000), ==, 4);
     g_assert_cmpuint(frames_after(&nic, 2, 480000), ==, config.timing ? 6 : 4);
     g_assert_cmpuint(frames_after(&nic, 0, 20000), ==, 6);
+    g_assert_cmpuint(frames_after(&nic, 0, 1400000), ==, 6);
+    g_assert_cmpuint(d->bus->interrupts[1], ==, config.timing);
+    g_assert_cmpuint(frames_after(&nic, 0, 100000), ==, 6);
     g_assert_cmpuint(d->bus->interrupts[1], ==, 1);
 
     /* A quarter of the ring is a batch, however soon it comes. */
@@ -350,4 +383,6 @@ void add_send_tests(void)
     add_scenario("send/clamp", test_clamp);
     add_test("send/back-pressure", test_back_pressure);
     add_test("send/stuck-backend", test_stuck_backend);
+    add_test("send/reconnected-backend", test_reconnected_backend);
+    add_scenario("send/reset-during-send", test_reset_during_send);
 }

@@ -103,8 +103,21 @@ static void test_corrupt(void)
     check_corrupt(d, &core->channel.state, MANA_CHANNEL_DOWN, "sq 4");
 }
 
+/* A load yields to the monitor half way, where a link can change. */
+static void test_link_during_load(void)
+{
+    Driver *d = fake_start();
+    ManaCore *core = &d->bus->core;
+
+    core->half_loaded = true;
+    mana_core_set_link(core, 0, false);
+    g_assert_true(core->half_loaded);
+    g_assert_cmpuint(core->tables[MANA_EQ].live, ==, 2);
+}
+
 void add_stream_tests(void)
 {
+    add_test("stream/link-during-load", test_link_during_load);
     add_test("stream/other-properties", test_other_properties);
     add_test("stream/unknown-property", test_unknown_property);
     add_test("stream/truncated", test_truncated);
