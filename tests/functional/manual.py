@@ -11,6 +11,8 @@ from mana_lab.paths import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.rst"))]
 
+LEASED = "leased 10.0.2.15"
+
 _BODY = r"\n\n((?:(?:  .*)?\n)+)"
 
 
@@ -40,7 +42,7 @@ def write_leasing_initramfs(kernel, target):
         Path(tree, "init").write_text(
             "#!/bin/sh\nexport PATH=/usr/local/bin:/usr/sbin:/usr/bin\n"
             "mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev\n"
-            "modprobe mana; dhcp-lease eth0; ip -brief address; poweroff -f\n"
+            "modprobe mana; echo leased $(dhcp-lease eth0); poweroff -f\n"
         )
         Path(tree, "init").chmod(0o755)
         rootfs.write_initramfs(kernel, target, [Path(tree)])

@@ -123,7 +123,7 @@ def with_disk(debian_13):
 
 def test_a_disk_image(with_disk):
     recipe = manual.block(RECIPES, "-snapshot")
-    assert "10.0.2.15/" in with_disk.as_user(f"cd /srv/vm; timeout 600 {recipe}", offline=True)
+    assert manual.LEASED in with_disk.as_user(f"cd /srv/vm; timeout 600 {recipe}", offline=True)
 
 
 def test_libvirt(with_disk):
@@ -135,7 +135,7 @@ def test_libvirt(with_disk):
         cat /srv/vm/console.log""",
         offline=True,
     )
-    assert "10.0.2.15/" in console
+    assert manual.LEASED in console
 
 
 def test_virtme_ng(debian_13):

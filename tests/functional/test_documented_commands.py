@@ -149,4 +149,4 @@ def test_a_command_line_gives_a_guest_the_device(page, words):
     command = manual.block(*BOOTED[0])
     if page != "README.md":
         command = command.partition("-device")[0] + manual.block(page, words).replace("\n", " ")
-    assert "10.0.2.15/" in process.run(["sh", "-c", f"timeout 600 {command}"])
+    assert manual.LEASED in process.run(["sh", "-c", f"timeout 600 {command}"])

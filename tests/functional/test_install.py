@@ -15,8 +15,8 @@ from mana_lab.paths import BUILD, CHECKOUT
 def prefix(tmp_path_factory):
     staged = tmp_path_factory.mktemp("staged")
     process.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", staged])
-    (programs,) = staged.rglob("bin")
-    return programs.parent.rename(tmp_path_factory.mktemp("moved") / "my prefix")
+    (lab,) = staged.rglob("bin/mana-lab")
+    return lab.parents[1].rename(tmp_path_factory.mktemp("moved") / "my prefix")
 
 
 def test_no_link_leads_out_and_no_name_clashes(prefix):

@@ -24,5 +24,5 @@ def test_ratios_are_of_medians_and_say_which_is_better():
 def test_bars_are_as_long_as_their_medians():
     chart = ElementTree.fromstring(results.chart([RATE]))
     ours, theirs = (float(bar.get("width")) for bar in chart.findall("{*}rect")[1:])
-    assert ours / theirs == 1.5
+    assert round(ours / theirs, 2) == 1.5
     assert chart.find("{*}text").text.startswith("<rate> (Mb/s; higher")

@@ -37,7 +37,11 @@ def main(options: argparse.Namespace) -> ExitStatus:
     page_kib = bugs.PAGE_SIZES.get(options.page_size)
     prepare(chosen, page_kib)
     qtests = [run_qtest(bug) for bug in chosen if bug.qtest]
-    return show(reproduce(chosen, page_kib), qtests)
+    outcomes = reproduce(chosen, page_kib)
+    releases = sorted({fixed_kernel(each.bug, each.page_kib).release for each in outcomes})
+    lab = versions.in_words(versions.of_lab(build.emulator(ARM64.name)))
+    print("Versions:", *(f"Linux {release}," for release in releases), lab)
+    return show(outcomes, qtests)
 
 
 def prepare_guests(chosen: Sequence[bugs.Bug], page_kib: int | None = None) -> None:
@@ -105,10 +109,6 @@ def show(outcomes: Sequence[Outcome], qtests: Sequence[QtestOutcome] = ()) -> Ex
         ]
         parts.append("Not put back; only the device's side is tested:")
         parts.append(table([["Bug", "qtest", "Device"], *rows]))
-    kernels = sorted({fixed_kernel(each.bug, each.page_kib).release for each in outcomes})
-    used = [f"Linux {release}" for release in kernels]
-    used.append(versions.in_words(versions.of_lab(build.emulator(ARM64.name))))
-    parts.append(f"Versions: {', '.join(used)}")
     surprises = [
         f"UNEXPECTED: {each.bug.name}, {each.trigger.name}: {_surprise(each)}"
         for each in outcomes
