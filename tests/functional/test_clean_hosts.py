@@ -27,6 +27,7 @@ class Host:
         host.install({"mmdebstrap": lambda: shutil.which("mmdebstrap") is not None})
         self.root = root
         options = [f"--variant={variant}", *(f"--include={name}" for name in packages)]
+        options.append("--dpkgopt=force-unsafe-io")
         process.run(["mmdebstrap", *options, suite, root, debian.mirror()])
         self.as_root(
             """echo user:x:1000:1000::/home/user:/bin/sh >> /etc/passwd
@@ -38,6 +39,7 @@ class Host:
     def _run(self, user, script, *, offline):
         """The namespaces take the mounts, and any daemon, with them."""
         enter = 'mount -t proc proc proc; mount --rbind /dev dev; exec "$@"'
+        enter = f"{host.sbin('ip')} link set lo up; {enter}" if offline else enter
         command = ["unshare", "--mount", "--pid", "--fork", "--kill-child", *["--net"] * offline]
         command += ["sh", "-ec", enter, "sh", host.sbin("chroot"), f"--userspec={user}:{user}", "."]
         command += ["env", "-i", "PATH=/usr/sbin:/usr/bin", "DEBIAN_FRONTEND=noninteractive"]

@@ -255,6 +255,13 @@ def test_a_build_of_rdma_core_replaces_debians():
     assert verdicts(*machines()) == dict.fromkeys(["probe", "regions", "script"], "pass")
 
 
+@pytest.mark.full
+def test_a_host_without_loopback_is_not_the_drivers_fault():
+    command = [LAB, "run", "--emulators", BUILD, "--output", "out", "--test", "traffic"]
+    result = process.capture(["unshare", "--net", "--map-root-user", *command])
+    assert (result.returncode, "ip link set lo up" in result.stdout) == (125, True)
+
+
 def git(*arguments):
     settings = ["-c", "user.name=a", "-c", "user.email=a@b", "-c", "commit.gpgsign=false"]
     command = ["git", *settings, *arguments]

@@ -2,11 +2,13 @@
 """Traffic between the guest and the host, over QEMU's user network."""
 
 import contextlib
+import errno
 import hashlib
 import random
 import socket
 from collections.abc import Iterator
 
+from ..errors import LabError
 from ..vm.channels import PATIENCE_SECONDS
 from ..vm.runner import Vm
 
@@ -31,6 +33,8 @@ def _connection(vm: Vm, address: tuple[str, int]) -> Iterator[socket.socket]:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             yield connection
     except OSError as error:
+        if error.errno == errno.ENETUNREACH:
+            raise LabError("the host has no loopback; run: ip link set lo up") from error
         raise vm.failure(f"a TCP connection to the guest failed: {error}") from error
 
 
