@@ -51,7 +51,8 @@ def test_the_series_applies_and_holds_the_whole_device(patches, tmp_path):
 def test_checkpatch_finds_no_error(patches):
     command = [source.tree() / "scripts/checkpatch.pl", "--no-signoff", "--terse", *patches]
     lines = process.capture(command, cwd=source.tree()).stdout.splitlines()
-    assert sum(line.startswith("total: 0 errors") for line in lines) == len(patches)
+    # A patch with nothing to remark on gets no line.
+    assert {line.split(",")[0] for line in lines if line.startswith("total")} == {"total: 0 errors"}
     # The first patch lists every directory, and samples have no place for a comment.
     questions = ("does MAINTAINERS need updating?", "need 'SPDX-License-Identifier'?")
     assert [line for line in lines if "WARNING" in line and not line.endswith(questions)] == []

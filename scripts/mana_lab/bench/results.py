@@ -77,7 +77,8 @@ def _text(x: float, y: float, text: str, attributes: str = "") -> str:
 def chart(measures: Sequence[Measure]) -> str:
     """A bar for each median, with a line across the spread. Each load has its own scale."""
     parts, y = [], 0
-    for measure in (each for each in measures if len(each.samples) > 1):
+    compared = (each for each in measures if len(each.samples) > 1)
+    for measure in (each for each in compared if len(each.samples[OURS]) > 1):
         y += _ROW + 12
         better = "lower" if measure.lower_is_better else "higher"
         title = f"{measure.load} ({measure.unit}; {better} is better)"
