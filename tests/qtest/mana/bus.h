@@ -57,6 +57,7 @@ void loop_post(Driver *d, Loop *loop, uint64_t source);
 bool loop_has_arrived(Driver *d, Loop *loop);
 
 void add_migration_tests(void);
+void add_reentry_tests(void);
 void add_report_tests(void);
 
 #endif

@@ -333,6 +333,7 @@ int main(int argc, char **argv)
     qtest_add_func("mana/faults", test_faults);
     qtest_add_func("mana/bad-properties", test_bad_properties);
     add_migration_tests();
+    add_reentry_tests();
     add_report_tests();
     return g_test_run();
 }
