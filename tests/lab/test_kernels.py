@@ -51,5 +51,5 @@ def test_edit_must_match_exactly_once(edit, message):
 
 def test_cache_path_that_kbuild_cannot_take_is_explained(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
-    with pytest.raises(LabError, match="has a space"):
+    with pytest.raises(LabError, match="space or colon.*XDG_CACHE_HOME"):
         BuiltKernel("6.12", 64).make(tmp_path)
