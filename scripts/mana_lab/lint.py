@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import cache, process, rootfs
+from . import cache, process, rootfs, sysroot
 from .arch import X86_64
 from .debian import Suite
 from .paths import CHECKOUT, GUEST_FILES, QEMU_BUILD, QEMU_SOURCE
@@ -57,7 +57,7 @@ def checkpatch() -> str:
 
 def clang_tidy() -> str:
     """Check guest programs, and each of our files that QEMU's build compiles, with its flags."""
-    guest_flags = [*rootfs.C_FLAGS, f"--sysroot={rootfs.sysroot(X86_64)}"]
+    guest_flags = [*rootfs.C_FLAGS, f"--sysroot={sysroot.tree(X86_64)}"]
     flags = dict.fromkeys(GUEST_FILES.glob("*.c"), guest_flags)
     ours = set(_files(".c"))
     for unit in json.loads((QEMU_BUILD / "compile_commands.json").read_text()):

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import cache, process, rootfs
+from . import cache, process, sysroot
 from .arch import Arch
 from .console import step
 from .debian import Suite
@@ -45,7 +45,7 @@ def dpdk(arch: Arch) -> Path:
 
     def fetch(tree: Path) -> None:
         with step(f"Fetching DPDK for {arch.debian}"), _scratch(tree) as unpacked:
-            suite = Suite(rootfs.SUITE, arch.debian)
+            suite = Suite(sysroot.SUITE, arch.debian)
             # dpdk-dev depends on every driver and header of DPDK's.
             suite.unpack(["dpdk-dev", "coreutils"], unpacked)
             linked = [name for name in _needed(unpacked / _TESTPMD) if name.startswith("librte_")]
@@ -55,16 +55,16 @@ def dpdk(arch: Arch) -> Path:
             suite.unpack(packages, unpacked, dependencies=True)
             _copy_with_libraries(unpacked, wanted, tree, arch)
 
-    return cache.entry(f"dpdk-{arch.debian}", [rootfs.sysroot(arch).name, *wanted], fetch)
+    return cache.entry(f"dpdk-{arch.debian}", [sysroot.tree(arch).name, *wanted], fetch)
 
 
 def _from_packages(name: str, arch: Arch, wanted: dict[str, str]) -> Path:
     def fetch(tree: Path) -> None:
         with step(f"Fetching {', '.join(wanted)} for {arch.debian}"), _scratch(tree) as unpacked:
-            Suite(rootfs.SUITE, arch.debian).unpack(list(wanted), unpacked, dependencies=True)
+            Suite(sysroot.SUITE, arch.debian).unpack(list(wanted), unpacked, dependencies=True)
             _copy_with_libraries(unpacked, list(wanted.values()), tree, arch)
 
-    recipe = [rootfs.sysroot(arch).name, *wanted, *wanted.values()]
+    recipe = [sysroot.tree(arch).name, *wanted, *wanted.values()]
     return cache.entry(f"{name}-tools-{arch.debian}", recipe, fetch)
 
 
@@ -90,7 +90,7 @@ def _needed(path: Path) -> list[str]:
 def _copy_with_libraries(origin: Path, patterns: Sequence[str], tree: Path, arch: Arch) -> None:
     """Leave out the rest of each package, and libraries that every guest has: they slow a boot."""
     libraries = Path("usr/lib", arch.triplet)
-    present = {path.name for path in (rootfs.sysroot(arch) / libraries).iterdir()}
+    present = {path.name for path in (sysroot.tree(arch) / libraries).iterdir()}
     pending = [path for pattern in patterns for path in origin.glob(pattern)]
     while pending:
         path = pending.pop()

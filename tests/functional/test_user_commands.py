@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from mana_lab import bugs, cache, debian, guests, process, rootfs
+from mana_lab import bugs, cache, debian, guests, process, sysroot
 from mana_lab.arch import X86_64
 from mana_lab.device import monitor
 from mana_lab.kernel import driver
@@ -242,7 +242,7 @@ def test_a_device_that_no_driver_knows_fails():
 @pytest.mark.full
 def test_a_build_of_rdma_core_replaces_debians():
     """Debian's own files stand in for a build, each with a mark at its end."""
-    debians = rootfs.sysroot(X86_64) / "usr"
+    debians = sysroot.tree(X86_64) / "usr"
     libraries = debians / "lib" / X86_64.triplet
     (provider,) = libraries.glob("libibverbs/libmana-*")
     for path in (libraries / "libibverbs.so.1", provider, debians / "bin/ibv_devinfo"):

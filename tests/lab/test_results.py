@@ -9,9 +9,9 @@ import pytest
 
 from mana_lab.commands import compare, run
 from mana_lab.errors import UsageError
-from mana_lab.kernel.choice import Choice
 from mana_lab.paths import CHECKOUT
 from mana_lab.trial import arguments, catalogue, reports
+from mana_lab.trial.choice import Choice
 from mana_lab.trial.guest import crash_line
 from mana_lab.trial.results import Coverage, Outcome, Trial, Verdict, exit_status
 

@@ -10,9 +10,9 @@ import pytest
 
 from mana_lab.arch import ARM64, X86_64
 from mana_lab.errors import LabError, UsageError
-from mana_lab.kernel import binary, choice, formats, revert, trees
-from mana_lab.kernel.choice import Choice
-from mana_lab.trial import provider
+from mana_lab.kernel import binary, formats, trees
+from mana_lab.trial import choice, provider, revert
+from mana_lab.trial.choice import Choice
 
 RELEASE = "5.14.0-1.el9"
 OPTIONS = [*binary._NEEDED_OPTIONS, *binary._MACHINE_OPTIONS[ARM64], "ARM64"]

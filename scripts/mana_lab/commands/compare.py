@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..console import printable
 from ..errors import ExitStatus, UsageError
-from ..kernel import choice, revert, trees
-from ..trial import arguments, reports, runner
+from ..kernel import trees
+from ..trial import arguments, choice, reports, revert, runner
 from ..trial.results import Trial, Verdict, exit_status
 
 Column = tuple[str, choice.Choice]

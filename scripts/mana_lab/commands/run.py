@@ -11,9 +11,9 @@ from pathlib import Path
 from ..console import printable, step
 from ..errors import ExitStatus, LabError, UsageError
 from ..kernel import trees
-from ..kernel.choice import DEFAULT_VERSION, Choice
 from ..kernel.stock import SUITES
 from ..trial import arguments, reports, timed
+from ..trial.choice import DEFAULT_VERSION, Choice
 from ..trial.results import exit_status
 from ..vm import recording
 

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import cache, process, rootfs
+from .. import cache, process, sysroot
 from ..arch import ARM64, X86_64
 from ..console import step
 from ..debian import Suite
@@ -36,7 +36,7 @@ class HeadersKernel:
     def objects(self) -> Path:
         release = self.get().release
         version = release.partition("-")[0]
-        libraries = rootfs.sysroot(X86_64) / "usr/lib" / X86_64.triplet
+        libraries = sysroot.tree(X86_64) / "usr/lib" / X86_64.triplet
 
         def fetch(root: Path) -> None:
             with step(f"Fetching the headers of Linux {release}"):

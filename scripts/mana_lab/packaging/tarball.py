@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from .. import process, rootfs
+from .. import process, rootfs, sysroot
 from ..arch import ARM64, X86_64
 from ..guests import GUESTS
 from ..paths import READY
@@ -35,7 +35,7 @@ def _bring_libraries(program: Path) -> None:
 def _guest_files() -> list[Path]:
     """All that run and shell would otherwise fetch from Debian, with two kernels to try."""
     kernels = [GUESTS[name].get().image.parent for name in ("6.12-x86_64", "6.12-arm64-16k")]
-    return [*kernels, *map(rootfs.sysroot, _ARCHES), *map(rootfs.programs, _ARCHES)]
+    return [*kernels, *map(sysroot.tree, _ARCHES), *map(rootfs.programs, _ARCHES)]
 
 
 def build(scratch: Path, output: Path) -> Path:

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from .. import cache, process, rootfs
+from .. import cache, process, sysroot
 from ..arch import Arch
 from ..kernel.stock import linux_source
 from ..vm.runner import Vm
@@ -49,11 +49,11 @@ def command_codes() -> dict[str, int]:
 
 def tree(arch: Arch) -> Path:
     """The tests in /linux, with their programs built."""
-    root = rootfs.sysroot(arch)
+    root = sysroot.tree(arch)
 
     def build(directory: Path) -> None:
         shutil.copytree(source(), directory / "linux", ignore_dangling_symlinks=True)
-        compiler = [f"{arch.triplet}-gcc", "-O2", "-D_GNU_SOURCE=", *rootfs.include_flags(arch)]
+        compiler = [f"{arch.triplet}-gcc", "-O2", "-D_GNU_SOURCE=", *sysroot.include_flags(arch)]
         compiler += [f"--sysroot={root}", f"-B{root}/usr/lib/{arch.triplet}", "-I."]
         for program in _PROGRAMS:
             process.run(

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from ..arch import ARM64, X86_64, Arch
 from ..errors import UsageError
-from ..kernel import choice
 from ..paths import RESULTS
-from . import catalogue
+from . import catalogue, choice
 
 _ARCHES = {"x86_64": X86_64, "amd64": X86_64, "arm64": ARM64, "aarch64": ARM64}
 _MAX_PLAN_BYTES = 60_000  # it has to fit in one argument of QEMU's

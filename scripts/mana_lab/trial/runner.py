@@ -10,15 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .. import rootfs, versions
+from .. import sysroot, versions
 from ..console import say, step
 from ..errors import DriverError, LabError, UsageError
-from ..kernel.choice import Choice
 from ..vm.files import Files
 from ..vm.machine import Machine, escape
 from ..vm.report import Violation
 from ..vm.runner import boot
 from . import catalogue, setup, watchdog
+from .choice import Choice
 from .guest import Guest, OtherDeviceError, SkipError, crash_line
 from .results import Outcome, Trial, Verdict, costs
 
@@ -158,7 +158,7 @@ def try_all(
             trial = Trial(choice.label, kernel.release, kernel.arch.name, kernel.page_kib)
             with lab.machine(kernel, options.script) as machine, step(f"Testing {trial.title}"):
                 trial.versions = versions.of_lab(lab.emulator(kernel.arch))
-                trial.guest_packages = versions.packages(rootfs.sysroot(kernel.arch))
+                trial.guest_packages = versions.packages(sysroot.tree(kernel.arch))
                 if options.rdma_core:
                     replaced = ("libibverbs1", "ibverbs-providers")
                     trial.guest_packages |= dict.fromkeys(replaced, str(options.rdma_core))

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from ..console import say
 from ..errors import ExitStatus, UsageError
-from ..kernel.choice import Choice
 from ..vm.machine import Machine, Pace
 from ..vm.timing import PRESETS
 from . import arguments, runner, unattended
+from .choice import Choice
 from .results import Trial, exit_status
 
 # At the default clock, a guest runs as many instructions meanwhile: several interrupts' worth.

@@ -11,10 +11,10 @@ from ..arch import ARM64, X86_64, Arch
 from ..console import say
 from ..errors import LabError, UsageError
 from ..guests import GUESTS
-from . import binary, driver, trees
-from .built import BuiltKernel
-from .image import Kernel
-from .stock import SUITES
+from ..kernel import binary, driver, trees
+from ..kernel.built import BuiltKernel
+from ..kernel.image import Kernel
+from ..kernel.stock import SUITES
 
 DEFAULT_VERSION = "6.12"
 # The size that shows most bugs, for kernels that the lab builds
