@@ -85,6 +85,8 @@ def spawn(
     _children.add(child)
     with child:
         try:
+            if _stopping.is_set():  # a stop since the check above did not know of this child
+                raise KeyboardInterrupt
             yield child
         finally:
             _signal_group(child, signal.SIGTERM)

@@ -2,6 +2,7 @@
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -55,6 +56,22 @@ def test_programs_end_even_when_the_lab_is_killed(kill_lab):
 def test_first_failure_stops_the_other_jobs_and_is_the_one_reported():
     result = run_main("together(lambda: run(['sleep', '600']), lambda: run(['false']))")
     assert (result.returncode, result.stderr) == (125, "lab: false failed with status 1:\n\n")
+
+
+def test_a_program_that_starts_during_a_stop_is_ended_too(monkeypatch):
+    start, started = subprocess.Popen, []
+
+    def start_as_another_job_fails(command, **options):
+        started.append(start(command, **options))
+        process._stopping.set()
+        return started[-1]
+
+    process.run(["true"])  # past the one-off trial of setpriv
+    monkeypatch.setattr(process, "_stopping", threading.Event())
+    monkeypatch.setattr(subprocess, "Popen", start_as_another_job_fails)
+    with pytest.raises(KeyboardInterrupt), process.spawn(["sleep", "600"]):
+        pass
+    assert [child.returncode for child in started] == [-signal.SIGTERM]
 
 
 def test_crash_of_the_lab_does_not_blame_the_driver():
