@@ -2,6 +2,7 @@
 """Each way to install, on a host where no package is there by luck. This needs root."""
 
 import os
+import shlex
 import shutil
 import subprocess
 
@@ -143,5 +144,7 @@ def test_libvirt(with_disk):
 def test_virtme_ng(debian_13):
     debian_13.as_root(f"{APT_INSTALL} virtme-ng linux-image-amd64 busybox-static udev")
     recipe = manual.block(RECIPES, "vng --run")
-    script = f"KERNEL=$(echo /boot/vmlinuz-*); timeout 600 {recipe}"
+    # vng refuses to run without a terminal.
+    on_a_terminal = f"script --quiet --return --command {shlex.quote(recipe)} /dev/null"
+    script = f"export KERNEL=$(echo /boot/vmlinuz-*); timeout 600 {on_a_terminal}"
     assert "eth0" in debian_13.as_user(script, offline=True)
