@@ -17,8 +17,8 @@ DEFAULT_LINUX = "6.12"
 LINUX_PAGE_KIBS = {DEFAULT_LINUX: (4, 16, 64), "7.3": (4, 16)}
 # What "check" tries without --full
 QUICK = """
-    best-pgsz-first-chunk doorbell-index-align doorbell-mmap-size fixed-page-type page-type-shift
-    region-more-entries rx-length-trusted
+    doorbell-index-align doorbell-mmap-size fixed-page-type page-type-shift region-more-entries
+    rx-length-trusted
 """.split()
 
 _BUG_KEYS = "summary fix linux page-sizes edit trigger qtest".split()

@@ -103,6 +103,7 @@ CHECKS: Packages = {
     "iproute2": _program("ip"),
     "mypy": _module("mypy"),
     "python3-pytest": _module("pytest"),
+    "python3-pytest-xdist": _module("xdist"),
     "python3-sphinx": _module("sphinx"),
     "shellcheck": _program("shellcheck"),
     "tshark": _program("tshark"),

@@ -49,6 +49,7 @@ def test_qemus_refusal_is_shown_and_blames_no_driver(kernel):
     assert raised.value.status == ExitStatus.COULD_NOT_TEST
 
 
+@pytest.mark.full
 def test_a_boot_that_hangs_is_repeated(kernel, monkeypatch, capsys):
     # The first boot is declared hung at once, and the second gets all the time that it needs.
     answers = iter([False, True])
@@ -58,6 +59,7 @@ def test_a_boot_that_hangs_is_repeated(kernel, monkeypatch, capsys):
     assert "starting it again" in capsys.readouterr().err
 
 
+@pytest.mark.full
 def test_two_adapters_are_independent(kernel):
     with boot(Machine(kernel, [Adapter(), Adapter([USER_NETWORK] * 2)]), "two-adapters") as vm:
         vm.run("modprobe mana")
@@ -69,7 +71,9 @@ def test_two_adapters_are_independent(kernel):
         health.check(vm)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number", [pytest.param(signal.SIGINT, marks=pytest.mark.full), signal.SIGKILL]
+)
 def test_no_qemu_outlives_the_lab(kill_lab, number):
     code = f"""
         from mana_lab import guests, process

@@ -52,7 +52,7 @@ def exercise(server, client):
 
 @pytest.mark.parametrize(
     "name",
-    ["7.3-x86_64", "6.12-arm64-64k", full("6.12-x86_64"), full("6.18-x86_64"), full(GENERIC_GUEST)],
+    ["6.12-arm64-64k", *map(full, ("6.12-x86_64", "6.18-x86_64", "7.3-x86_64", GENERIC_GUEST))],
 )
 def test_loopback(name):
     machine = machines.with_tools(name)
@@ -144,7 +144,8 @@ def test_against_soft_roce():
         assert capture.opcodes_sent(frames, machines.mac_address(number)) >= RC_OPCODES | {UD_SEND}
 
 
-@pytest.mark.parametrize("name", ["6.12-x86_64", full("6.18-x86_64"), full("7.3-x86_64")])
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["6.12-x86_64", "6.18-x86_64", "7.3-x86_64"])
 def test_without_rdma_the_drivers_still_load(name):
     machine = Machine(GUESTS[name].get(), [Adapter(properties={"rdma": "off"})])
     with boot(machine, f"no-rdma-{name}") as vm:

@@ -18,6 +18,8 @@ from . import repro
 
 Result = tuple[str, bool]  # a test's name, and whether it passed
 
+_MOST_TEST_PROCESSES = 4  # each may hold two guests in memory
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -33,6 +35,8 @@ def main(options: argparse.Namespace) -> ExitStatus:
 
     pytest_report = BUILD / "pytest.junit.xml"
     pytest = [sys.executable, "-m", "pytest", "--verbose", f"--junitxml={pytest_report}"]
+    # A file's tests share their guests, so they stay in one process.
+    pytest += [f"--numprocesses={min(process.JOBS, _MOST_TEST_PROCESSES)}", "--dist=loadfile"]
     results = [
         *_lint(),
         *run_tests(
