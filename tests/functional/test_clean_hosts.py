@@ -39,7 +39,8 @@ class Host:
 
     def _run(self, user, script, *, offline):
         """The namespaces take the mounts, and any daemon, with them."""
-        enter = 'mount -t proc proc proc; mount --rbind /dev dev; exec "$@"'
+        enter = "mount -t proc proc proc; mount -r -t sysfs sysfs sys; mount --rbind /dev dev"
+        enter += '; exec "$@"'
         enter = f"{host.sbin('ip')} link set lo up; {enter}" if offline else enter
         command = ["unshare", "--mount", "--pid", "--fork", "--kill-child", *["--net"] * offline]
         command += ["sh", "-ec", enter, "sh", host.sbin("chroot"), f"--userspec={user}:{user}", "."]
