@@ -148,4 +148,4 @@ def test_virtme_ng(debian_13):
     # vng refuses to run without a terminal.
     on_a_terminal = f"script --quiet --return --command {shlex.quote(recipe)} /dev/null"
     script = f"export KERNEL=$(echo /boot/vmlinuz-*); timeout 600 {on_a_terminal}"
-    assert "eth0" in debian_13.as_user(script, offline=True)
+    assert "enp1s0" in debian_13.as_user(script, offline=True)
