@@ -378,7 +378,7 @@ def test_a_released_kernel_is_caught_and_its_tree_is_left_alone():
 def test_a_source_tree_with_kasan_and_the_drivers_built_in():
     options = ["KASAN", "MICROSOFT_MANA=y", "INFINIBAND=y", "INFINIBAND_USER_ACCESS=y"]
     config = [f"--config={each}" for each in (*options, "MANA_INFINIBAND=y")]
-    put("script", "dmesg | grep KernelAddressSanitizer; ! lsmod | grep mana")
+    put("script", "grep -w kasan_report /proc/kallsyms && ! grep mana /proc/modules")
     tests = ["--script", "script", "--test", "traffic,regions,rc,reload"]
     lab("run", "--kernel", guests.bug_kernel(64).source(), "--arch", "x86_64", *config, *tests)
     assert set(verdicts(*machines()).values()) == {"pass"}
