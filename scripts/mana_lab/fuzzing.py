@@ -75,7 +75,8 @@ def coverage() -> dict[str, dict[int, bool]]:
     for counts in variant.directory.glob("*.gcda"):
         counts.unlink()
     with step("Running the unit tests and qtests"):
-        process.run([unit])
+        # It still links ASan, but was compiled without, and so cannot excuse QEMU's own leak.
+        process.run([unit], env={"ASAN_OPTIONS": "detect_leaks=0"})
         process.run([capacity])
         process.run([QEMU_BUILD / QTEST], env={"QTEST_QEMU_BINARY": str(emulator)})
     for target in TARGETS:
