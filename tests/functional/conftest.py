@@ -34,9 +34,7 @@ def _machine_options(pytestconfig):
 def pytest_generate_tests(metafunc):
     full = metafunc.config.getoption("full")
     if "guest" in metafunc.fixturenames:
-        # In the short run, the other files already keep the x86_64 guests at work.
-        names = [name for name in guests.checked_guests(full=full) if full or "arm64" in name]
-        metafunc.parametrize("guest", names)
+        metafunc.parametrize("guest", guests.checked_guests(full=full))
     if "page_kib" in metafunc.fixturenames:
         sizes = guests.checked_page_kibs(full=full)
         metafunc.parametrize("page_kib", sizes, ids=lambda kib: f"{kib}k", scope="module")

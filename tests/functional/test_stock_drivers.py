@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Unmodified drivers work, and the checker has nothing against them."""
 
-from mana_lab.guests import GUESTS
+import pytest
+
+from mana_lab.arch import ARM64
+from mana_lab.guests import GUESTS, checked_guests
 from mana_lab.suite import ethernet, health, modules, rdma
 from mana_lab.vm.machine import Machine
 from mana_lab.vm.runner import boot
 
 HUGE_PAGE_TYPE = 9
+# In the short run, the other files already keep the x86_64 guests at work.
+SHORT = [name for name in checked_guests(full=False) if GUESTS[name].arch == ARM64]
 
 
 def exercise_ethernet(vm):
@@ -27,12 +32,16 @@ def exercise_rdma(vm):
     rdma.arm_cqs(vm)
 
 
-def test_drivers_work_before_and_after_a_reload(guest):
-    kernel = GUESTS[guest].get()
-    with boot(Machine(kernel), guest) as vm:
+@pytest.mark.parametrize(
+    "name",
+    [name if name in SHORT else pytest.param(name, marks=pytest.mark.full) for name in GUESTS],
+)
+def test_drivers_work_before_and_after_a_reload(name):
+    kernel = GUESTS[name].get()
+    with boot(Machine(kernel), name) as vm:
         page_size = vm.run("grep -m1 KernelPageSize /proc/self/smaps").split()[1]
         assert int(page_size) == kernel.page_kib
-        assert modules.has_rdma(vm) == (GUESTS[guest].series != "6.1")
+        assert modules.has_rdma(vm) == (GUESTS[name].series != "6.1")
         for _ in range(2):
             exercise_ethernet(vm)
             if modules.has_rdma(vm):
