@@ -48,18 +48,18 @@ def _read_to_end(connection: socket.socket, limit: int) -> bytes:
 
 
 def transfer_files(vm: Vm) -> None:
-    """Send a file each way. The two differ, so that a fault in one way cannot hide the other's."""
+    """Send a file each way. Each is checked on arrival, so that two faults cannot cancel."""
     data = random.Random(0).randbytes(FILE_BYTES)
-    with _connection(vm, _serve(vm, "sha256sum")) as connection:
+    with _connection(vm, _serve(vm, "tee /tmp/file | sha256sum")) as connection:
         connection.sendall(data)
         connection.shutdown(socket.SHUT_WR)
         answer = _read_to_end(connection, 64).decode(errors="replace")
     vm.expect(answer == hashlib.sha256(data).hexdigest(), "the file reached the guest changed")
 
-    made = vm.run(f"head -c {FILE_BYTES} /dev/urandom | tee /tmp/file | sha256sum").split()[0]
-    with _connection(vm, _serve(vm, "cat /tmp/file")) as connection:
-        data = _read_to_end(connection, FILE_BYTES + 1)
-    vm.expect(made == hashlib.sha256(data).hexdigest(), "the file reached the host changed")
+    # Making random bytes is slow under TCG. Shifted, these match nothing left in a buffer.
+    with _connection(vm, _serve(vm, "printf x; cat /tmp/file")) as connection:
+        returned = _read_to_end(connection, FILE_BYTES + 2)
+    vm.expect(returned == b"x" + data, "the file reached the host changed")
 
 
 def _unwrapped(vm: Vm, function: str) -> list[str]:
