@@ -237,6 +237,18 @@ def test_a_device_that_no_driver_knows_fails():
     options = ["--page-size", "64K", "--property", "mode=pf2"]
     assert "no driver touched the device" in lab("run", *options, status=1)
     assert "pass" not in verdicts(*machines()).values()
+    assert list(Path("out").absolute().glob("*.logs")) == [Path(*machines()[0]["logs"])]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("jobs", [[], ["--jobs", "1"]])
+def test_the_other_device_has_one_boot_whether_early_or_in_turn(jobs):
+    output = lab("run", "--page-size", "64K", "--test", "no-large-pages", *jobs)
+    (machine,) = machines()
+    assert verdicts(machine) == {"probe": "pass", "no-large-pages": "pass"}
+    assert output.count("no-large-pages: pass") == 1
+    assert ["large-pages=off" in each for each in machine["qemu_commands"]] == [False, True]
+    assert machine["coverage"]["command_versions"]["CREATE_MR"]
 
 
 @pytest.mark.full

@@ -12,6 +12,10 @@ from .setup import SCRIPT
 
 Test = Callable[[Guest], None]
 
+# The last test needs a boot of its own, with these properties.
+OTHER_DEVICE_TEST = "no-large-pages"
+OTHER_DEVICE = {"large-pages": "off"}
+
 
 def probe(guest: Guest) -> None:
     """Load mana, and find its interface."""
@@ -104,7 +108,8 @@ def no_large_pages(guest: Guest) -> None:
     """Register those blocks on an adapter that offers no page type above 2 MiB."""
     guest.need_rdma()
     guest.need_huge_pages()
-    guest.need_property("large-pages", "off")
+    for name, value in OTHER_DEVICE.items():
+        guest.need_property(name, value)
     blocks(guest)
 
 

@@ -42,16 +42,21 @@ class Coverage:
     largest_page: int = 0  # of those that were used, in bytes
 
     def add(self, state: dict[str, Any]) -> None:
-        for name, row in sorted(state["commands"].items()):
-            known = self.command_versions.get(name, [])
-            self.command_versions[name] = sorted({*known, *row["versions"]})
-        for row in state["regions-by-page-type"]:
-            size = size_name(row["page-size"])
-            self.regions_by_page_size[size] = (
-                self.regions_by_page_size.get(size, 0) + row["created"]
+        commands, rows = sorted(state["commands"].items()), state["regions-by-page-type"]
+        self.merge(
+            Coverage(
+                {name: row["versions"] for name, row in commands},
+                {size_name(row["page-size"]): row["created"] for row in rows},
+                max((row["page-size"] for row in rows if row["created"]), default=0),
             )
-            if row["created"]:
-                self.largest_page = max(self.largest_page, row["page-size"])
+        )
+
+    def merge(self, other: "Coverage") -> None:
+        for name, versions in other.command_versions.items():
+            self.command_versions[name] = sorted({*self.command_versions.get(name, []), *versions})
+        for size, count in other.regions_by_page_size.items():
+            self.regions_by_page_size[size] = self.regions_by_page_size.get(size, 0) + count
+        self.largest_page = max(self.largest_page, other.largest_page)
 
     def __str__(self) -> str:
         commands, sizes = self.command_versions, self.regions_by_page_size
@@ -105,6 +110,12 @@ class Trial:
     @property
     def software(self) -> str:
         return in_words(self.versions)
+
+    def add_boots(self, later: "Trial") -> None:
+        self.outcomes += later.outcomes
+        self.coverage.merge(later.coverage)
+        self.logs += later.logs
+        self.qemu_commands += later.qemu_commands
 
     def count(self, verdict: Verdict) -> int:
         return sum(outcome.verdict == verdict for outcome in self.outcomes)

@@ -5,12 +5,12 @@ import argparse
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .. import sysroot, versions
+from .. import process, sysroot, versions
 from ..console import say, step
 from ..errors import DriverError, LabError, UsageError
 from ..vm.files import Files
@@ -20,9 +20,8 @@ from ..vm.runner import boot
 from . import catalogue, setup, watchdog
 from .choice import Choice
 from .guest import Guest, OtherDeviceError, SkipError, crash_line
+from .head_start import Boot, head_start
 from .results import Outcome, Trial, Verdict, costs
-
-Boot = Callable[[Machine, Path, list[str], Trial], dict[str, str]]
 
 _CAPTURED_BYTES = 256
 _MAX_PROBLEMS = 10
@@ -150,9 +149,24 @@ def try_all(
     tests = catalogue.pick(options.test, has_script=bool(options.script))
     lab = setup.Setup(options)
     only_skips = [Verdict.SKIP] * (len(tests) - 1)  # after probe
+    # Two machines could not share what --qemu-args names, such as a tap or a port.
+    may_overlap = run_boot is one_boot and not (options.jobs or options.qemu_args)
+
+    def run_tests(machine: Machine, name: str, trial: Trial) -> None:
+        pending, last, next_boot = list(tests), catalogue.OTHER_DEVICE_TEST, run_boot
+        properties: dict[str, str] = {}
+        with contextlib.ExitStack() as stack:
+            if may_overlap and process.JOBS > 1 and last in tests:
+                other = machine.with_properties(catalogue.OTHER_DEVICE)
+                early = head_start(run_boot, other, lab.logs(f"{name}-{last}"), last)
+                next_boot = stack.enter_context(early)
+            while pending:
+                again = pending[0] if properties else f"boot{len(trial.logs) + 1}"
+                logs = lab.logs(f"{name}-{again}" if trial.logs else name)
+                properties = next_boot(machine.with_properties(properties), logs, pending, trial)
 
     def try_one(number: int, choice: Choice) -> Trial:
-        trial, pending = Trial(choice.label), list(tests)
+        trial = Trial(choice.label)
         try:
             kernel = choice.get()
             trial = Trial(choice.label, kernel.release, kernel.arch.name, kernel.page_kib)
@@ -162,12 +176,7 @@ def try_all(
                 if options.rdma_core:
                     replaced = ("libibverbs1", "ibverbs-providers")
                     trial.guest_packages |= dict.fromkeys(replaced, str(options.rdma_core))
-                properties: dict[str, str] = {}
-                while pending:
-                    again = f"-boot{len(trial.logs) + 1}" if trial.logs else ""
-                    name = f"{number}-{kernel.release}-{kernel.page_kib}k{again}"
-                    changed = machine.with_properties(properties)
-                    properties = run_boot(changed, lab.logs(name), pending, trial)
+                run_tests(machine, f"{number}-{kernel.release}-{kernel.page_kib}k", trial)
         except UsageError:
             raise
         except LabError as error:
@@ -177,5 +186,5 @@ def try_all(
             trial.outcomes.append(Outcome("set-up", Verdict.ERROR, reason))
         return trial
 
-    with ThreadPoolExecutor(options.jobs) as pool:
+    with ThreadPoolExecutor(options.jobs or 1) as pool:
         return list(pool.map(try_one, range(1, len(choices) + 1), choices))
