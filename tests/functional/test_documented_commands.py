@@ -45,8 +45,8 @@ ELSEWHERE = {
     (DRIVER, "--gdb"): "test_the_manuals_way_from_a_pause_to_the_drivers_line",
     ("docs/testing-robustness.rst", "mana-lab fuzz"): "test_fuzzing_and_coverage",
 }
-# These build or test the checkout itself, which is what runs this file.
-PART_OF_CHECK = re.compile(r"meson test -C build|-m pytest")
+# No test runs these: they would rebuild or test the checkout that runs this file.
+FOR_THE_CHECKOUT = re.compile(r"meson test -C build|-m pytest")
 
 # Keeps each command short: one test where none is named, one bug, one round.
 BRIEF_LAB = f"""\
@@ -65,7 +65,8 @@ def test_no_block_is_left_out():
     tested = {manual.block(*key) for key in (*AS_THEY_STAND, *BOOTED, *ELSEWHERE)}
     tested.update(manual.blocks(WALK))
     shown = [block for page in manual.PAGES for block in manual.blocks(page)]
-    assert [each for each in shown if each not in tested and not PART_OF_CHECK.search(each)] == []
+    left_out = [each for each in shown if each not in tested]
+    assert [each for each in left_out if not FOR_THE_CHECKOUT.search(each)] == []
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
     assert [name for name in ELSEWHERE.values() if f"def {name}(" not in tests] == []
 
