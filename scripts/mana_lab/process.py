@@ -12,20 +12,22 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from pathlib import Path
-from typing import IO, NoReturn
+from typing import IO, NoReturn, TypeVar
 
 from .console import say
 from .errors import LabError
 
 Command = Sequence[str | Path]
+_Value = TypeVar("_Value")
 
 JOBS = len(os.sched_getaffinity(0))
 GRACE_SECONDS = 10
 
-_children: set[subprocess.Popen[bytes]] = set()
+_children: dict[subprocess.Popen[bytes], int] = {}  # each with the thread that started it
 _stopping = threading.Event()
+_dismissed_threads: set[int] = set()
 
 
 def quote(command: Command) -> str:
@@ -54,6 +56,11 @@ def _dying_with_us() -> list[str]:
     return [] if trial.returncode else words
 
 
+def _check_for_a_stop() -> None:
+    if _stopping.is_set() or threading.get_ident() in _dismissed_threads:
+        raise KeyboardInterrupt
+
+
 @contextlib.contextmanager
 def spawn(
     command: Command,
@@ -66,8 +73,7 @@ def spawn(
     pass_fds: Sequence[int] = (),
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a program, and end it and its children on leaving the block."""
-    if _stopping.is_set():
-        raise KeyboardInterrupt
+    _check_for_a_stop()
     if not shutil.which(command[0]):
         raise LabError(
             f"cannot run {command[0]}: it is missing or not executable; try mana-lab doctor"
@@ -82,18 +88,17 @@ def spawn(
         pass_fds=pass_fds,
         start_new_session=True,
     )
-    _children.add(child)
+    _children[child] = threading.get_ident()
     with child:
         try:
-            if _stopping.is_set():  # a stop since the check above did not know of this child
-                raise KeyboardInterrupt
+            _check_for_a_stop()  # one since the check above did not know of this child
             yield child
         finally:
             _signal_group(child, signal.SIGTERM)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(GRACE_SECONDS)
             _signal_group(child, signal.SIGKILL)
-            _children.discard(child)
+            del _children[child]
 
 
 def capture(
@@ -128,6 +133,22 @@ def together(*jobs: Callable[[], object]) -> None:
             if job.exception():
                 _stop_workers()
                 job.result()
+
+
+@contextlib.contextmanager
+def beside(job: Callable[[], _Value]) -> Iterator[Future[_Value]]:
+    """Run a job during the block. Leaving the block ends its programs."""
+    with ThreadPoolExecutor(1) as pool:
+        worker = pool.submit(threading.get_ident).result()
+        try:
+            yield pool.submit(job)
+        finally:
+            _dismissed_threads.add(worker)
+            for child, thread in _children.copy().items():
+                if thread == worker:
+                    _signal_group(child, signal.SIGTERM)
+            # While the thread still lives, since a later one may get its number.
+            pool.submit(_dismissed_threads.discard, worker)
 
 
 def run_main(program: str, main: Callable[[], int]) -> NoReturn:

@@ -58,6 +58,25 @@ def test_first_failure_stops_the_other_jobs_and_is_the_one_reported():
     assert (result.returncode, result.stderr) == (125, "lab: false failed with status 1:\n\n")
 
 
+def test_a_job_beside_a_block_ends_with_it_and_starts_nothing_more():
+    started, statuses = threading.Event(), []
+
+    def job():
+        with process.spawn(["sleep", "600"]) as child:
+            started.set()
+            statuses.append(child.wait())
+        process.run(["true"])
+
+    with process.spawn(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ours:
+        with process.beside(job) as running:
+            assert started.wait(60)
+        assert ours.communicate(b"alive")[0] == b"alive"
+    assert statuses == [-signal.SIGTERM]
+    assert isinstance(running.exception(), KeyboardInterrupt)
+    with process.beside(lambda: process.run(["echo", "next"])) as running:
+        assert running.result() == "next\n"
+
+
 def test_a_program_that_starts_during_a_stop_is_ended_too(monkeypatch):
     start, started = subprocess.Popen, []
 

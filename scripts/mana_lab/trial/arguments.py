@@ -110,7 +110,7 @@ def add_test_arguments(parser: argparse.ArgumentParser) -> None:
     names = ", ".join(catalogue.TESTS)
     add("--test", action="append", default=[], metavar="NAME,...", help=f"run only these: {names}")
     add("--script", type=file, metavar="FILE", help="run this in the guest, as the test")
-    add("--jobs", type=positive, metavar="N", help="how many machines run at once")
+    add("--jobs", type=positive, metavar="N", help="run at most N machines at once")
 
 
 def choices(options: argparse.Namespace) -> list[choice.Choice]:

@@ -4,19 +4,24 @@
 import contextlib
 import shutil
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from .. import cache, process
 from ..vm.machine import Machine
-from .results import Trial
+from .results import Outcome, Trial
 
 Boot = Callable[[Machine, Path, list[str], Trial], dict[str, str]]
+
+
+class _SilentTrial(Trial):
+    def record(self, outcome: Outcome) -> None:
+        self.outcomes.append(outcome)
 
 
 @contextlib.contextmanager
 def head_start(run_boot: Boot, machine: Machine, logs: Path, test: str) -> Iterator[Boot]:
     """Stand in for run_boot. The early boot counts only if that very boot is asked for."""
-    early, left, wanted = Trial(test), [test], False
+    early, left, wanted = _SilentTrial(test), [test], False
 
     def run_or_collect(
         asked: Machine, asked_logs: Path, pending: list[str], trial: Trial
@@ -29,12 +34,12 @@ def head_start(run_boot: Boot, machine: Machine, logs: Path, test: str) -> Itera
             return running.result()
         finally:
             pending[:] = left
-            trial.add_boots(early)
+            trial.add_boot(early)
 
     try:
-        with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(run_boot, machine, logs, left, early)
+        with process.beside(lambda: run_boot(machine, logs, left, early)) as running:
             yield run_or_collect
     finally:
         if not wanted:
-            shutil.rmtree(logs, ignore_errors=True)
+            with cache.locked(logs):
+                shutil.rmtree(logs, ignore_errors=True)

@@ -4,9 +4,10 @@
 import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from ..console import size_name
+from ..console import say, size_name
 from ..errors import ExitStatus
 from ..versions import in_words
 
@@ -111,11 +112,17 @@ class Trial:
     def software(self) -> str:
         return in_words(self.versions)
 
-    def add_boots(self, later: "Trial") -> None:
-        self.outcomes += later.outcomes
-        self.coverage.merge(later.coverage)
+    def record(self, outcome: Outcome) -> None:
+        """Add a test of the latest boot, and show it as progress."""
+        self.outcomes.append(outcome)
+        say(f"    {Path(self.logs[-1]).stem}: {outcome.name}: {outcome.verdict}")
+
+    def add_boot(self, later: "Trial") -> None:
         self.logs += later.logs
         self.qemu_commands += later.qemu_commands
+        self.coverage.merge(later.coverage)
+        for outcome in later.outcomes:
+            self.record(outcome)
 
     def count(self, verdict: Verdict) -> int:
         return sum(outcome.verdict == verdict for outcome in self.outcomes)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import process, sysroot, versions
-from ..console import say, step
+from ..console import step
 from ..errors import DriverError, LabError, UsageError
 from ..vm.files import Files
 from ..vm.machine import Machine, escape
@@ -25,6 +25,7 @@ from .results import Outcome, Trial, Verdict, costs
 
 _CAPTURED_BYTES = 256
 _MAX_PROBLEMS = 10
+_RELEASE_IN_LOG_NAMES = 48  # a longer name would lose its start, which tells machines apart
 
 
 def _cause(error: DriverError) -> str:
@@ -115,8 +116,7 @@ def one_boot(machine: Machine, logs: Path, pending: list[str], trial: Trial) -> 
                 properties = other.properties
                 break
             del pending[0]
-            trial.outcomes.append(outcome)
-            say(f"    {logs.stem}: {name}: {outcome.verdict}")
+            trial.record(outcome)
             if name == "probe" and outcome.verdict == Verdict.FAIL:
                 trial.outcomes += [Outcome(each, Verdict.SKIP, "probe failed") for each in pending]
                 pending.clear()
@@ -149,8 +149,8 @@ def try_all(
     tests = catalogue.pick(options.test, has_script=bool(options.script))
     lab = setup.Setup(options)
     only_skips = [Verdict.SKIP] * (len(tests) - 1)  # after probe
-    # Two machines could not share what --qemu-args names, such as a tap or a port.
-    may_overlap = run_boot is one_boot and not (options.jobs or options.qemu_args)
+    # Two machines could not share a tap or a port, and would disturb each other's timing.
+    may_overlap = run_boot is one_boot and not (options.jobs or options.qemu_args or lab.properties)
 
     def run_tests(machine: Machine, name: str, trial: Trial) -> None:
         pending, last, next_boot = list(tests), catalogue.OTHER_DEVICE_TEST, run_boot
@@ -176,7 +176,8 @@ def try_all(
                 if options.rdma_core:
                     replaced = ("libibverbs1", "ibverbs-providers")
                     trial.guest_packages |= dict.fromkeys(replaced, str(options.rdma_core))
-                run_tests(machine, f"{number}-{kernel.release}-{kernel.page_kib}k", trial)
+                release = kernel.release[:_RELEASE_IN_LOG_NAMES]
+                run_tests(machine, f"{number}-{release}-{kernel.page_kib}k", trial)
         except UsageError:
             raise
         except LabError as error:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .. import process
-from ..console import say
 from ..vm import unattended
 from ..vm.files import Files
 from ..vm.machine import Machine
@@ -64,8 +63,7 @@ def one_boot(machine: Machine, logs: Path, pending: list[str], trial: Trial) -> 
         name = pending.pop(0)
         outcome = _judge(name, steps[:2], run, faults="faults" in properties)
         del steps[:2]
-        trial.outcomes.append(outcome)
-        say(f"    {logs.stem}: {name}: {outcome.verdict}")
+        trial.record(outcome)
         if name == "probe" and outcome.verdict == Verdict.FAIL:
             trial.outcomes += [Outcome(each, Verdict.SKIP, "probe failed") for each in pending]
             pending.clear()
