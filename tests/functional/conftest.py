@@ -2,6 +2,7 @@
 """Tests that boot real guests. They need the emulators in build/."""
 
 import dataclasses
+import time
 
 import pytest
 
@@ -32,12 +33,21 @@ def _machine_options(pytestconfig):
 
 
 def pytest_generate_tests(metafunc):
-    full = metafunc.config.getoption("full")
     if "guest" in metafunc.fixturenames:
-        metafunc.parametrize("guest", guests.checked_guests(full=full))
-    if "page_kib" in metafunc.fixturenames:
-        sizes = guests.checked_page_kibs(full=full)
-        metafunc.parametrize("page_kib", sizes, ids=lambda kib: f"{kib}k", scope="module")
+        metafunc.parametrize("guest", guests.checked_guests(full=metafunc.config.getoption("full")))
+
+
+@pytest.fixture
+def wait():
+    """For a guest that cannot be asked to sleep. The deadline only guards against a hang."""
+
+    def until(condition, what):
+        deadline = time.monotonic() + 300
+        while not condition():
+            assert time.monotonic() < deadline, f"waited in vain for {what}"
+            time.sleep(0.1)
+
+    return until
 
 
 @pytest.fixture

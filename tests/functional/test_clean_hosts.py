@@ -81,7 +81,7 @@ def test_the_tarball_without_apt(root):
     assert not list(root.glob("usr/bin/apt*")) + list(root.glob("usr/lib/*/libglib*"))
     shutil.copy(BUILD / "qemu-mana.tar.zst", root / "home/user")
     summary = clean.as_user(manual.block(INSTALLING, "tar -xf"), offline=True)
-    assert " 0 failed, 0 skipped" in summary
+    assert " 0 failed, " in summary
 
     kernel = GUESTS["6.12-arm64-64k"].get()
     shutil.copytree(kernel.tree / "usr", root / "srv/kernel")

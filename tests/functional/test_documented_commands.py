@@ -19,11 +19,14 @@ from mana_lab.images.kernel import driver
 
 WALK, DRIVER, TIMING = "docs/backport.rst", "docs/testing-your-driver.rst", "docs/timing.rst"
 INSTALLING, RECIPES = "docs/installing.rst", "docs/existing-vms.rst"
+CATALOGUE = "docs/catalogue.rst"
 
 # By page, and words that pick one of its blocks
 AS_THEY_STAND = [
     (DRIVER, "~/linux-build"),
     (DRIVER, "compare OLD NEW"),
+    (CATALOGUE, "--list"),
+    (CATALOGUE, "--coverage"),
     (TIMING, "--timing slow"),
     (TIMING, "--replay"),
     (TIMING, "timeline.svg"),
@@ -111,7 +114,7 @@ def test_the_walk_through_a_backport(monkeypatch):
 
 
 def make_a_tree_with_a_fix():
-    good = driver.read_source(guests.bug_kernel(64).source())
+    good = driver.read_source(guests.debug_kernel().source())
     shell("git init linux")
     for source in (driver.edited(good, descriptions.load("page-type-shift").edits), good):
         for name, text in source.items():
@@ -128,7 +131,7 @@ def test_a_block_runs(page, words, home, monkeypatch):
     Path("scripts/mana-lab").chmod(0o755)
     Path("scripts/export-series").symlink_to(CHECKOUT / "scripts/export-series")
     monkeypatch.setenv("PATH", f"{home / 'scripts'}:{os.environ['PATH']}")
-    Path("linux-build").symlink_to(guests.bug_kernel(64).objects())
+    Path("linux-build").symlink_to(guests.small_kernel(64).objects())
     Path("my-bug.toml").write_text((BUGS / "rx-length-trusted.toml").read_text())
     make_a_tree_with_a_fix()
     meant = {

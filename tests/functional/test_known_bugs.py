@@ -17,10 +17,7 @@ def cases():
     for name, bug in ALL.items():
         sizes = descriptions.LINUX_PAGE_KIBS[bug.linux] if bug.page_kibs else [bug.page_kib()]
         for kib in sizes if bug.triggers else []:
-            marks = (
-                [] if name in descriptions.QUICK and kib == bug.page_kib() else [pytest.mark.full]
-            )
-            yield pytest.param(name, kib, id=f"{kib}k-{name}", marks=marks)
+            yield pytest.param(name, kib, id=f"{kib}k-{name}", marks=pytest.mark.full)
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +28,13 @@ def outcomes(request):
     return functools.cache(
         lambda kib: reproduce([ALL[each["name"]] for each in selected if each["kib"] == kib], kib)
     )
+
+
+def test_some_bugs_show_on_the_debug_kernel_too():
+    bugs = descriptions.quick()
+    outcomes = reproduce(bugs)
+    assert {each.bug.name for each in outcomes} == {bug.name for bug in bugs}
+    assert [each for each in outcomes if not each.as_described] == []
 
 
 @pytest.mark.parametrize(("name", "kib"), list(cases()))

@@ -11,7 +11,7 @@ import pytest
 
 from mana_lab.guest import health
 from mana_lab.images.guests import GUESTS
-from mana_lab.suite.rig import wait
+from mana_lab.suite.net import wait
 from mana_lab.vm import migration
 from mana_lab.vm.machine import Adapter, Machine
 from mana_lab.vm.running import boot
@@ -90,7 +90,7 @@ def expect_no_loss(*states):
 @pytest.mark.parametrize(
     ("name", "migrations", "snapshots"),
     [
-        ("6.12-arm64-64k", 3, 1),
+        ("7.3-arm64-16k", 2, 1),
         pytest.param("6.12-arm64-64k", 20, 3, marks=pytest.mark.full),
         pytest.param("7.3-x86_64", 2, 1, marks=pytest.mark.full),
     ],

@@ -5,13 +5,12 @@ import csv
 import dataclasses
 import hashlib
 
+import cabling
 import pytest
 
 from mana_lab.base import process
 from mana_lab.guest import health
-from mana_lab.images.guests import GUESTS
-from mana_lab.suite import rig as rigs
-from mana_lab.suite.rig import IN_PEER, Port, Rig
+from mana_lab.suite.net import IN_PEER
 from mana_lab.vm.running import boot
 
 pytestmark = pytest.mark.full
@@ -48,18 +47,18 @@ FIELDS = """
 
 
 @pytest.fixture(scope="module")
-def rig():
-    plain = rigs.machine(GUESTS["7.3-x86_64"].get(), list(CABLES.values()))
+def net():
+    plain = cabling.machine("7.3-x86_64", CABLES.values())
     with boot(dataclasses.replace(plain, launcher=IN_NEW_NAMESPACE), "offloads") as vm:
-        rig = Rig(vm)
-        rig.start()
+        net = cabling.started(vm)
+        vm.run(f"head -c {FILE_BYTES} /dev/urandom > /tmp/sent")
         assert [port["backend-offloads"] for port in vm.state()["ports"]] == [True, False, False]
         # Wide windows let TCP build packets of more than 64 KiB, however slow the guest is.
         buffers = "4096 4000000 4000000"
         vm.run(f"sysctl net.ipv4.tcp_min_tso_segs=100 'net.ipv4.tcp_wmem={buffers}'")
         vm.run(f"{IN_PEER} sysctl 'net.ipv4.tcp_rmem={buffers}'")
         vm.run(f"modprobe 8021q; mount -t tracefs none {TRACING}")
-        for port in rig.ports:
+        for port in net.ports:
             for where, link, host in (("", port, 1), (IN_PEER, port.peer, 2)):
                 vm.run(f"""{where} sh -ec '
                     ip link set {link} mtu 1500
@@ -67,12 +66,12 @@ def rig():
                     for link in {link} {link}v; do
                         echo 0 > /proc/sys/net/ipv6/conf/$link/disable_ipv6
                     done
-                    ip address add 10.1.{port.index}.{host}/24 dev {link}v
+                    ip address add 10.2.{port.index}.{host}/24 dev {link}v
                     ip address add fd00:{port.index}::{host}/64 dev {link} nodad
                     ip address add fd01:{port.index}::{host}/64 dev {link}v nodad'""")
             for link in (port, f"{port}v"):
                 vm.run(f"ip link set {link} gso_max_size 200000 gso_ipv4_max_size 200000")
-        yield rig
+        yield net
         health.check(vm)
 
 
@@ -87,39 +86,41 @@ def dissect(capture, port):
     return list(csv.DictReader(table.splitlines(), FIELDS, delimiter="\t"))
 
 
-def send_file(rig, port, address):
+def send_file(net, port, address):
     """Return the length of the longest packet that the driver was given."""
     event = f"{TRACING}/events/net/net_dev_start_xmit"
-    rig.vm.run(
+    net.vm.run(
         f"echo 'name == \"{port}\" && len > 1518' > {event}/filter; : > {TRACING}/trace; "
         f"echo 1 > {event}/enable"
     )
-    rig.vm.run(f"head -c {FILE_BYTES} /tmp/file > /tmp/sent; rm -f /tmp/back")
-    with rig.background(f"{IN_PEER} socat -u TCP6-LISTEN:5201,reuseaddr CREATE:/tmp/back"):
-        rig.wait_for(f"{IN_PEER} ss -Hltn sport 5201 | grep -q .")
-        rig.vm.run(f"socat -b {FILE_BYTES} -u /tmp/sent 'TCP:{address}:5201'")
-        rig.wait_for("cmp /tmp/sent /tmp/back")
-    lengths = rig.vm.run(f"grep -o ' len=[0-9]*' {TRACING}/trace | cut -d= -f2")
+    net.vm.run("rm -f /tmp/back")
+    with net.background(f"{IN_PEER} socat -u TCP6-LISTEN:5201,reuseaddr CREATE:/tmp/back"):
+        net.wait_for(f"{IN_PEER} ss -Hltn sport 5201 | grep -q .")
+        net.vm.run(f"socat -b {FILE_BYTES} -u /tmp/sent 'TCP:{address}:5201'")
+        net.wait_for("cmp /tmp/sent /tmp/back")
+    lengths = net.vm.run(f"grep -o ' len=[0-9]*' {TRACING}/trace | cut -d= -f2")
     return max(map(int, lengths.split()), default=0)
 
 
 @pytest.mark.parametrize("tagged", [False, True], ids=["untagged", "vlan"])
 @pytest.mark.parametrize("version", [4, 6], ids=["ipv4", "ipv6"])
 @pytest.mark.parametrize("cable", CABLES)
-def test_frames_on_the_wire(rig, cable, version, tagged):
-    vm = rig.vm
-    port = Port(list(CABLES).index(cable))
-    address = f"10.{tagged:d}.{port.index}.2" if version == 4 else f"fd0{tagged:d}:{port.index}::2"
+def test_frames_on_the_wire(net, cable, version, tagged):
+    vm = net.vm
+    port = net.ports[list(CABLES).index(cable)]
+    address = (
+        f"10.{1 + tagged}.{port.index}.2" if version == 4 else f"fd0{tagged:d}:{port.index}::2"
+    )
     link = f"{port}v" if tagged else port
     vm.run(f"ip route replace {address} dev {link} initcwnd 400")
-    rig.wait_for(f"ping -c1 -W1 {address}")
+    net.wait_for(f"ping -c1 -W1 {address}")
 
     capture = vm.files.directory / f"{cable}-ipv{version}-{'vlan' if tagged else 'plain'}.pcap"
     dump = {"qom-type": "filter-dump", "id": "dump", "netdev": port.peer, "file": str(capture)}
     vm.qmp("object-add", dump)
     sizes = [0, 1, 2, 333, 1400]
     vm.run("; ".join(f"udp-send {address} 5000 1 {size}" for size in sizes))
-    longest = send_file(rig, port, address if version == 4 else f"[{address}]")
+    longest = send_file(net, port, address if version == 4 else f"[{address}]")
     vm.qmp("object-del", {"id": "dump"})
     assert longest > 1 << 16
 

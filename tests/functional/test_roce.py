@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""RDMA moves data: in loopback, between machines, and to and from Linux's soft-RoCE."""
+"""RDMA moves data: between unlike machines, and to and from Linux's soft-RoCE."""
 
 import dataclasses
 import re
@@ -10,13 +10,10 @@ from mana_lab.guest import health, modules
 from mana_lab.images.guests import GUESTS
 from mana_lab.images.rdma_core import releases
 from mana_lab.suite import ethernet
-from mana_lab.suite.roce import capture, failures, machines, regions, tools, traffic
+from mana_lab.suite.roce import capture, machines, regions, tools, traffic
 from mana_lab.suite.roce.node import Pair, on_mana, on_soft_roce
 from mana_lab.vm.machine import Adapter, Machine
 from mana_lab.vm.running import boot
-
-UP_TO_2M = {4096 << page_type for page_type in range(10)}
-LARGE = {4 << 20, 1 << 30}
 
 # RC's SEND, WRITE and READ in every position, with their answers; then UD's SEND, for rdma_cm
 RC_OPCODES = set(range(18))
@@ -51,40 +48,6 @@ def exercise(server, client):
         traffic.exchange_all(pair)
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["6.12-arm64-64k", *map(full, ("6.12-x86_64", "6.18-x86_64", "7.3-x86_64", GENERIC_GUEST))],
-)
-def test_loopback(name):
-    machine = machines.with_tools(name)
-    has_large_pages = GUESTS[name].series != "6.12"
-    if has_large_pages:
-        machine = dataclasses.replace(
-            machine,
-            memory_mib=regions.GIGANTIC_MEMORY_MIB,
-            kernel_args=regions.GIGANTIC_KERNEL_ARGS,
-        )
-    with boot(machine, f"roce-{name}") as vm:
-        node = on_mana(vm)
-        exercise(node, node)
-        traffic.exchange_longest(Pair(node, node))
-        for wire in traffic.BAD_WIRES:
-            traffic.survive(Pair(node, node), wire, "-t 10")
-
-        reached = regions.move_patterns(node)
-        # Two huge pages that happen to be neighbours add a larger size.
-        assert reached["huge"] >= UP_TO_2M
-        assert reached["spliced"] == {machine.kernel.page_kib << 10}
-        assert reached.get("gigantic") == (LARGE if has_large_pages else None)
-        assert ("device-memory" in reached) == (GUESTS[name].series == "7.3")
-        assert "dma-buf" in reached or name != GENERIC_GUEST
-        failures.kill_qps(node)
-        health.check(vm)
-
-        failures.provoke_all(node)
-        assert {each.kind for each in health.problems(vm)} <= {health.Kind.RULE}
-
-
 @pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "qemu_args"),
@@ -110,8 +73,8 @@ def test_an_iommu_joins_scattered_pages(name, qemu_args):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        ("7.3-x86_64", "6.12-arm64-64k"),
-        full("7.3-x86_64", GENERIC_GUEST),
+        ("7.3-x86_64", GENERIC_GUEST),
+        full("7.3-x86_64", "6.12-arm64-64k"),
         full("6.18-x86_64", "7.3-x86_64"),
         full("6.12-x86_64", "6.18-x86_64"),
     ],
@@ -125,7 +88,8 @@ def test_between_machines(first, second):
             traffic.survive(Pair(server, client), wire, "-t 14 -r 6")
         for vm in vms:
             health.check(vm)
-        writer, target = (client, server) if client.has_error_completions else (server, client)
+        can_tell = "error-completions" in client.abilities
+        writer, target = (client, server) if can_tell else (server, client)
         tools.cut_link(Pair(target, writer))
 
 

@@ -5,17 +5,16 @@ With emulators from "./configure -- --enable-asan", the sanitizers must stay sil
 """
 
 import dataclasses
-import json
 import re
 import statistics
 from pathlib import Path
 
+import cabling
 import pytest
 
-from mana_lab.images.guests import GUESTS
-from mana_lab.suite import lifecycle
-from mana_lab.suite import rig as rigs
-from mana_lab.suite.rig import FIRST, IN_PEER, Rig
+from mana_lab.guest import health
+from mana_lab.suite import plugging
+from mana_lab.suite.net import IN_PEER
 from mana_lab.vm.machine import ADAPTER_IN_SYSFS
 from mana_lab.vm.running import boot
 
@@ -31,11 +30,11 @@ ALLOWED_GROWTH_KIB = 8192  # it grows in steps, of as much as 4 MiB
 SKIP_IDLE_TIME = ["-icount", "shift=1,sleep=off"]
 # At this rate a write is under way most of the time.
 PROPERTIES = {
-    "queues": 1,
-    "hwc-timeout-ms": 300,
-    "timing": True,
-    "pcie-mbps": 30,
-    "backlog-cycles": 100_000,
+    "queues": "1",
+    "hwc-timeout-ms": "300",
+    "timing": "on",
+    "pcie-mbps": "30",
+    "backlog-cycles": "100000",
 }
 DRIVER = "/sys/bus/pci/drivers/mana"
 IGNORE_PINGS = "/proc/sys/net/ipv4/icmp_echo_ignore_all"
@@ -55,9 +54,9 @@ def own_memory_kib(pid):
     )
 
 
-def start_traffic(rig):
+def start_traffic(net):
     """The peer pings all the time. Two QPs talk too, until their device is taken away."""
-    vm = rig.vm
+    vm, port = net.vm, net.first
 
     def counts():
         state = vm.state()
@@ -66,48 +65,42 @@ def start_traffic(rig):
 
     # Starting a program is most of what a round costs.
     vm.run(
-        f"""until [ -d /sys/class/net/{FIRST} ]; do sleep 0.1; done
-        printf '%s\\n' 'link set {FIRST} up' 'address replace {FIRST.address}/24 dev {FIRST}' \\
-            'neighbour replace {FIRST.peer_address} lladdr {FIRST.peer_mac} dev {FIRST}' |
+        f"""until [ -d /sys/class/net/{port} ]; do sleep 0.1; done
+        printf '%s\\n' 'link set {port} up' 'address replace {port.address}/24 dev {port}' \\
+            'neighbour replace {port.peer_address} lladdr {port.peer_mac} dev {port}' |
             ip -batch -
         echo 0 > {IGNORE_PINGS}
         until [ -c /dev/infiniband/uverbs0 ]; do sleep 0.1; done
         verbs-trickle mana_ 1 &>/dev/null &"""
     )
     goals = [count + 4 for count in counts()]
-    rig.wait(lambda: all(map(int.__ge__, counts(), goals)), "Ethernet and RC traffic")
+    net.wait(lambda: all(map(int.__ge__, counts(), goals)), "Ethernet and RC traffic")
 
 
-def reload_modules(rig):
-    rig.vm.run("rmmod mana_ib mana")
-    rig.expect_empty_ledger()
-    rig.vm.run("modprobe mana_ib")
+def reload_modules(net):
+    net.vm.run("rmmod mana_ib mana")
+    net.expect_empty_ledger()
+    net.vm.run("modprobe mana_ib")
 
 
-def reset_function(rig):
+def reset_function(net):
     """The driver finds out when a command times out, and complains."""
-    vm = rig.vm
+    vm = net.vm
     # With a frame unsent, it would reset the function again, and not restore the BARs.
     vm.run(f"echo 1 > {IGNORE_PINGS}; sleep 0.1")
-    rig.check_health()
+    health.check(vm)
     vm.run(f"cd {DRIVER}/0*; echo flr > reset_method; echo 1 > reset")
-    rig.expect_empty_ledger()
+    net.expect_empty_ledger()
     vm.run(f"cd {DRIVER}; at=$(echo 0*); echo $at > unbind")
     vm.evidence()  # what the driver asked of the reset device is not judged
     vm.run(f"basename {ADAPTER_IN_SYSFS} > {DRIVER}/bind")
-
-
-def replug(rig):
-    lifecycle.replug(rig, properties=PROPERTIES)
 
 
 def test_qemu_does_not_grow(request):
     rounds = request.config.getoption("rounds")
     assert rounds >= 4, "give --rounds 4 or more"
     # Linux 7.3 may answer a timeout with a reset of its own, ten seconds later.
-    kernel = GUESTS["6.18-x86_64"].get()
-    properties = {name: json.dumps(value) for name, value in PROPERTIES.items()}
-    plain = rigs.machine(kernel, rigs.hubs(1), properties)
+    plain = cabling.machine("6.18-x86_64", properties=PROPERTIES)
     machine = dataclasses.replace(
         plain,
         cpus=1,
@@ -117,20 +110,19 @@ def test_qemu_does_not_grow(request):
         accelerator=ACCELERATOR,
     )
     with boot(machine, "soak") as vm:
-        rig = Rig(vm)
-        rig.start()
-        vm.run(f"{IN_PEER} ping -q -i 0.05 -s 1400 {FIRST.address} &>/dev/null &")
+        net = cabling.started(vm)
+        vm.run(f"{IN_PEER} ping -q -i 0.05 -s 1400 {net.first.address} &>/dev/null &")
         vm.run("modprobe -a ib_uverbs mana_ib")
         # Printing complaints and loading other providers would only cost time.
         vm.run("dmesg -n 1; cd /etc/libibverbs.d; rm [!m]* m[!a]*")
         sizes = []
         for _ in range(rounds):
-            for step in (reload_modules, reset_function, replug):
-                start_traffic(rig)
-                step(rig)
+            for step in (reload_modules, reset_function, plugging.replug):
+                start_traffic(net)
+                step(net)
             sizes.append(own_memory_kib(vm.pid))
             print(f"round {len(sizes)}: {sizes[-1]} KiB")
-        rig.check_health()
+        health.check(vm)
         status = vm.quit()
     assert "Sanitizer" not in vm.files.qemu_log.read_text(), f"see {vm.files.qemu_log}"
     assert status == 0

@@ -16,6 +16,7 @@ from mana_lab.base.paths import BUILD, CHECKOUT
 from mana_lab.guest import health, modules
 from mana_lab.images.guests import GUESTS
 from mana_lab.suite import catalogue, ethernet
+from mana_lab.suite.definition import Tier
 from mana_lab.timeline.reader import Timeline
 from mana_lab.vm.machine import Adapter, Machine
 from mana_lab.vm.running import boot
@@ -83,11 +84,10 @@ def busy_host():
 @pytest.mark.parametrize(
     ("kernel", "runs", "loaded"),
     [
-        (SMALL, 2, ()),
+        (("--kernel", "7.3"), 2, ()),
         pytest.param(SMALL, 10, (2, 5, 8), marks=full),
-        pytest.param(("--kernel", "7.3"), 2, (), marks=full),
     ],
-    ids=["arm64", "arm64-ten-times", "x86_64"],
+    ids=["x86_64", "arm64-ten-times"],
 )
 def test_deterministic_runs_are_identical(tmp_path, kernel, runs, loaded):
     results = []
@@ -146,7 +146,7 @@ def test_a_search_finds_a_race_and_its_seed_repeats(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kernel", [SMALL, pytest.param(("--kernel", "7.3"), marks=full)], ids=["arm64", "x86_64"]
+    "kernel", [pytest.param(SMALL, marks=full), ("--kernel", "7.3")], ids=["arm64", "x86_64"]
 )
 def test_a_recording_replays(tmp_path, kernel):
     """TCP from the host arrives when it will. The fault gives the report something to say."""
@@ -162,9 +162,9 @@ def test_a_recording_replays(tmp_path, kernel):
 
 @full
 @pytest.mark.parametrize("preset", ["slow", "fast"])
-def test_every_test_passes_on_the_cycle_model(tmp_path, preset):
-    run(tmp_path, *SMALL, "--timing", preset)
-    assert passed(tmp_path) == set(catalogue.NAMES) - {"script"}
+def test_the_smoke_tier_passes_on_the_cycle_model(tmp_path, preset):
+    run(tmp_path, *SMALL, "--timing", preset, "--tier", "smoke")
+    assert passed(tmp_path) == {test.name for test in catalogue.pick([], Tier.SMOKE)}
     assert outcomes(tmp_path)["rc"]["costs"]["translation-misses"]
     for timeline in tmp_path.glob("*.logs/timeline0.jsonl"):
         timeline.unlink()

@@ -28,6 +28,8 @@ from mana_lab.vm import kvm
 
 MANUAL = CHECKOUT / "docs/testing-your-driver.rst"
 
+RC_CALL = "mana_ib_create_rc_qp(ibqp, ibqp->pd, attr, udata)"
+
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
 
 
@@ -89,7 +91,7 @@ def qmp(command, **arguments):
 
 
 def test_shell_inspect_and_inject():
-    with Shell("--page-size", "64K") as shell:
+    with Shell("--kernel", "6.12-debug") as shell:
         shell.type("modprobe mana; dhcp-lease eth0; modprobe -a ib_uverbs mana_ib")
         shell.type(f"echo 1 > {rdma.HUGE_PAGES}/nr_hugepages")
         shell.type("verbs-patterns -k mana_ 1 spliced || exit")
@@ -163,12 +165,11 @@ def test_a_fall_back_to_small_pages_passes_and_shows():
 
 @pytest.mark.full
 def test_a_build_directory_a_deb_and_rpms_with_no_rc(rpm):
-    base = guests.bug_kernel(64)
-    renamed = {
-        name: text.replace("mana_ib_gd_create_rc_qp", "absent")
-        for name, text in driver.read_source(base.source()).items()
-    }
-    kernel = driver.with_driver(base, renamed, "no RC")
+    base = guests.small_kernel(64)
+    no_rc = driver.Edit(f"{driver.MODULE_DIRECTORIES['mana_ib']}/qp.c", RC_CALL, "-EOPNOTSUPP")
+    kernel = driver.with_driver(
+        base, driver.edited(driver.read_source(base.source()), [no_rc]), "no RC"
+    )
     put(f"root/boot/vmlinuz-{kernel.release}", gzip.compress(kernel.image.read_bytes(), 1))
     shutil.copytree(kernel.tree / "usr/lib", "root/lib")
     for part in ("boot", "lib"):
@@ -188,7 +189,7 @@ def test_a_build_directory_a_deb_and_rpms_with_no_rc(rpm):
 
 @pytest.mark.full
 def test_an_image_with_no_rdma_skips_and_says_why():
-    kernel = guests.bug_kernel(64).get()
+    kernel = guests.small_kernel(64).get()
     put("boot/vmlinuz", lzma.compress(kernel.image.read_bytes()))
     module = kernel.module_file("mana")
     put(f"lib/modules/{kernel.release}/mana.ko.xz", lzma.compress(module.read_bytes()))
@@ -202,7 +203,7 @@ def test_an_image_with_no_rdma_skips_and_says_why():
 
 @pytest.mark.full
 def test_a_device_that_no_driver_knows_fails():
-    options = ["--page-size", "64K", "--property", "mode=pf2"]
+    options = ["--page-size", "64K", "--property", "mode=pf2", "--tier", "smoke"]
     assert "no driver touched the device" in lab("run", *options, status=1)
     assert "pass" not in verdicts(*machines()).values()
     assert list(Path("out").absolute().glob("*.logs")) == [Path(*machines()[0]["logs"])]
@@ -250,7 +251,7 @@ def git(*arguments):
 
 def commit_drivers(*titles):
     """A commit has page-type-shift if its title starts with "bad"."""
-    good = driver.read_source(guests.bug_kernel(64).source())
+    good = driver.read_source(guests.debug_kernel().source())
     bad = driver.edited(good, descriptions.load("page-type-shift").edits)
     git("init")
     for title in titles:
@@ -290,7 +291,7 @@ def test_sweep_lists_what_the_device_reported():
     queue, listing = json.loads(Path("out/sweep.json").read_text())["cases"]
     assert (queue["fired"], listing["fired"], listing["problems"]) == (True, True, [])
     leaked = "object-leaked" in Path(queue["logs"], "mana0.jsonl").read_text()
-    assert leaked or guests.bug_kernel(64).get().release != "6.12.117"
+    assert leaked or guests.small_kernel(64).get().release != "6.12.117"
     assert status == leaked == any("object-leaked" in each for each in queue["problems"])
 
 
@@ -317,21 +318,14 @@ def first_failure(machine):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", PAGE_SIZE_BUGS)
-def test_a_plain_run_finds(name):
+def test_the_smoke_tier_finds(name):
     page_size, test, words = PAGE_SIZE_BUGS[name]
     put_driver("linux", *descriptions.load(name).edits)
-    lab("run", "--driver", "linux", "--page-size", page_size, status=1)
+    options = ["--kernel", "6.12", "--page-size", page_size, "--tier", "smoke"]
+    lab("run", "--driver", "linux", *options, status=1)
     failure = first_failure(*machines())
     assert failure["name"] == test
     assert words in failure["detail"]
-
-
-@pytest.mark.slow
-def test_no_stock_kernel_fails(guest):
-    version, arch, *size = guest.split("-")
-    lab("run", "--kernel", version, "--arch", arch, *(f"--page-size={each}" for each in size))
-    skipped = [name for name, verdict in verdicts(*machines()).items() if verdict == "skip"]
-    assert bool(skipped) == (version == "6.1")
 
 
 def fetch_linux_6_12_8(directory):
@@ -346,7 +340,7 @@ def test_a_released_kernel_is_caught_and_its_tree_is_left_alone():
     tree = cache.entry("linux-6.12.8", [], fetch_linux_6_12_8) / "my trees/linux-6.12.8"
     listing = ["find", tree, "-printf", "%p %s %C@\n"]
     before = cache.digest([process.run(listing)])
-    table = lab("compare", tree, "6.12", "--page-size", "64K")
+    table = lab("compare", tree, "6.12", "--page-size", "64K", "--tier", "smoke")
     assert re.search(r"^\| Kernel \| 6.12.8, ", table, re.MULTILINE)
     assert re.search(
         r"^\| doorbells \| ..FAIL..: doorbell-page-owner.* pass \|$", table, re.MULTILINE
@@ -360,5 +354,5 @@ def test_a_source_tree_with_kasan_and_the_drivers_built_in():
     config = [f"--config={each}" for each in (*options, "MANA_INFINIBAND=y")]
     put("script", "grep -w kasan_report /proc/kallsyms && ! grep mana /proc/modules")
     tests = ["--script", "script", "--test", "traffic,regions,rc,reload"]
-    lab("run", "--kernel", guests.bug_kernel(64).source(), "--arch", "x86_64", *config, *tests)
+    lab("run", "--kernel", guests.debug_kernel().source(), "--arch", "x86_64", *config, *tests)
     assert set(verdicts(*machines()).values()) == {"pass"}

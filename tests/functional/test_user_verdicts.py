@@ -23,7 +23,7 @@ from mana_lab.images.kernel.kbuild import KCONFIGS
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
 full = pytest.mark.full
 
-SMALL = ("--page-size", "64K")  # the kernel that boots soonest
+SMALL = ("--page-size", "64K")  # the kernel that boots soonest, which only --full builds
 MANA = MODULE_DIRECTORIES["mana"]
 
 
@@ -46,7 +46,7 @@ def test_a_scripts_words_and_a_second_device_change_no_verdict():
         printf '\\nThe logs are in order\\n'
     """
     put("script", re.sub(r"(?m)^ +", "", script).replace("\n", "\r").encode("utf-16"))
-    output = lab("run", *SMALL, "--script", "script", "--qemu-args=-device mana")
+    output = lab("run", "--script", "script", "--qemu-args=-device mana")
     assert "  The logs are in order\n" in output
     assert log("script.log").stat().st_size > 70 << 20
     assert ElementTree.parse("out/results.xml")
@@ -87,7 +87,7 @@ def test_a_scripts_words_and_a_second_device_change_no_verdict():
 )
 def test_a_failing_script_is_told_why_and_keeps_its_output(script, words, options):
     put("script", script)
-    lab("run", *SMALL, "--script", "script", *options, status=1)
+    lab("run", "--script", "script", *options, status=1)
     assert re.search(words, outcome("script")["detail"])
     assert outcome("script")["output"].startswith("one")
     assert log("script.log").read_text().startswith("one\n")
@@ -234,6 +234,6 @@ def test_a_large_share_arrives_whole():
 
 
 def test_a_machine_that_does_not_start_says_why():
-    output = lab("run", *SMALL, "--qemu-args=-device nosuch", status=125)
+    output = lab("run", "--qemu-args=-device nosuch", status=125)
     assert "'nosuch' is not a valid device" in output
     assert verdicts(*machines()) == {"set-up": "error"}

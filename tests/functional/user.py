@@ -59,6 +59,6 @@ class Shell(subprocess.Popen):
 
 
 def put_driver(directory, *edits):
-    source = driver.read_source(guests.bug_kernel(64).source(), [edit.file for edit in edits])
+    source = driver.read_source(guests.debug_kernel().source(), [edit.file for edit in edits])
     for name, text in driver.edited(source, edits).items():
         put(f"{directory}/{name}", text)

@@ -10,6 +10,9 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+/* The status of a program that the driver or the kernel lacks something for */
+#define UNSUPPORTED 77
+
 static inline long parse_number(const char *text, long min, long max)
 {
     long value;

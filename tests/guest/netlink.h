@@ -48,7 +48,8 @@ static inline void exchange(int fd, Message *message, const char *failure)
     }
     if (message->header.nlmsg_type == NLMSG_ERROR && message->error) {
         errno = -message->error;
-        err(1, "%s", failure);
+        err(errno == EOPNOTSUPP || errno == ENOENT ? UNSUPPORTED : 1, "%s",
+            failure);
     }
 }
 

@@ -45,10 +45,8 @@ load_rdma() {
         fail "mana_ib is loaded, but made no verbs device"
 }
 
-# Without kallsyms nothing can be ruled out.
-need_function() {
-    [ ! -e /proc/kallsyms ] || grep -qwm1 "$1" /proc/kallsyms ||
-        skip "the driver has no $2"
+need_verb() {
+    verbs-abi "$device" "$1" plain || [ $? != 77 ] || skip "the driver has no $2"
 }
 
 need_huge_pages() {
@@ -69,7 +67,8 @@ traffic)
     exchange 200
     ;;
 mtu)
-    need_function mana_change_mtu "jumbo frames"
+    ! ip -details link show "$port" | grep -qw 'maxmtu 1500' ||
+        skip "the driver has no jumbo frames"
     for size in 4000 9000 1500; do
         ip link set "$port" mtu $size
         exchange 4
@@ -88,17 +87,17 @@ regions)
     ;;
 doorbells)
     load_rdma
-    need_function mana_ib_gd_create_cq "RDMA CQs"
+    need_verb cq "RDMA CQs"
     verbs-arm-cqs "$device" 6
     ;;
 rc)
     load_rdma
-    need_function mana_ib_gd_create_rc_qp "RC QPs"
+    need_verb rc-qp "RC QPs"
     need_huge_pages
     [ -e /proc/self/pagemap ] ||
-        skip "the kernel hides its page frames; set CONFIG_PROC_PAGE_MONITOR"
+        skip "the kernel has no page map; set CONFIG_PROC_PAGE_MONITOR"
     dhcp-lease "$port"
-    gid=$(find-gid "$device" 10.0.2.15)
+    gid=$(find-gid "$device" :ffff:0a00:020f)
     verbs-patterns "$device" "$gid" scattered spliced huge
     ;;
 script)

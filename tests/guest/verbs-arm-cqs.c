@@ -7,6 +7,7 @@
  */
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "verbs.h"
@@ -40,29 +41,42 @@ static void close_context(struct ibv_cq *cq)
     MUST(ibv_close_device(context));
 }
 
-static void hold(void)
+/*
+ * Go on in a child, and return where it has to say that it is ready.  A fork
+ * with doorbells mapped makes lockdep find fault with the RDMA core.
+ */
+static int detach(void)
 {
-    pid_t holder = fork();
+    int ready[2];
+    pid_t holder;
+    char word;
 
+    holder = pipe(ready) ? -1 : fork();
     if (holder < 0) {
         err(1, "fork");
     }
     if (holder == 0) {
-        pause();
-    } else {
-        printf("%d\n", holder);
+        return ready[1];
     }
+    close(ready[1]);
+    if (read(ready[0], &word, 1) != 1) {
+        exit(1);
+    }
+    printf("%d\n", holder);
+    exit(0);
 }
 
 int main(int argc, char **argv)
 {
     struct ibv_cq *cqs[MAX_CONTEXTS];
     long count;
+    int ready;
 
     if (argc != 3 && (argc != 4 || strcmp(argv[3], "hold") != 0)) {
         errx(2, "usage: verbs-arm-cqs DEVICE COUNT [hold]");
     }
     count = parse_number(argv[2], 1, MAX_CONTEXTS);
+    ready = argc == 4 ? detach() : -1;
     for (int i = 0; i < count; i++) {
         cqs[i] = create_cq(open_device(argv[1]), i);
     }
@@ -74,9 +88,8 @@ int main(int argc, char **argv)
             errx(1, "CQ %d has no queue, yet polling it finds something", i);
         }
     }
-    if (argc == 4) {
-        hold();
-        return 0;
+    if (argc == 4 && write(ready, "", 1) == 1) {
+        pause();
     }
     for (int i = 0; i < count; i++) {
         close_context(cqs[i]);

@@ -50,14 +50,14 @@ typedef struct QpAddress {
 /* Near the end of the 24 bits, so that every connection wraps them */
 #define FIRST_PSN 0xfffff0
 
-static inline struct ibv_qp *create_qp(struct ibv_pd *pd,
-                                       const QpOptions *options)
+static inline struct ibv_qp *create_qp_on(struct ibv_pd *pd,
+                                          const QpOptions *options,
+                                          struct ibv_cq *send_cq,
+                                          struct ibv_cq *receive_cq)
 {
-    struct ibv_context *context = pd->context;
-    int entries = 2 * options->depth;
     struct ibv_qp_init_attr init = {
-        .send_cq = MADE(ibv_create_cq(context, entries, NULL, NULL, 0)),
-        .recv_cq = MADE(ibv_create_cq(context, entries, NULL, NULL, 0)),
+        .send_cq = send_cq,
+        .recv_cq = receive_cq,
         .qp_type = options->type,
         .cap = { options->depth, options->depth, options->sges, options->sges },
     };
@@ -71,6 +71,17 @@ static inline struct ibv_qp *create_qp(struct ibv_pd *pd,
     MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX |
                                   IBV_QP_PORT | IBV_QP_ACCESS_FLAGS));
     return qp;
+}
+
+static inline struct ibv_qp *create_qp(struct ibv_pd *pd,
+                                       const QpOptions *options)
+{
+    int entries = 2 * options->depth;
+    struct ibv_context *context = pd->context;
+    struct ibv_cq *cq = MADE(ibv_create_cq(context, entries, NULL, NULL, 0));
+
+    return create_qp_on(pd, options, cq,
+                        MADE(ibv_create_cq(context, entries, NULL, NULL, 0)));
 }
 
 static inline QpAddress qp_address(struct ibv_qp *qp, const QpOptions *options)
@@ -124,12 +135,17 @@ typedef struct QpPair {
     struct ibv_qp *responder;
 } QpPair;
 
+static inline void connect_pair(QpPair pair, const QpOptions *options)
+{
+    connect_qp(pair.requester, options, qp_address(pair.responder, options));
+    connect_qp(pair.responder, options, qp_address(pair.requester, options));
+}
+
 static inline QpPair create_pair(struct ibv_pd *pd, const QpOptions *options)
 {
     QpPair pair = { create_qp(pd, options), create_qp(pd, options) };
 
-    connect_qp(pair.requester, options, qp_address(pair.responder, options));
-    connect_qp(pair.responder, options, qp_address(pair.requester, options));
+    connect_pair(pair, options);
     return pair;
 }
 

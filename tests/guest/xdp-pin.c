@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Pin XDP programs named pass, drop, aborted and echo in a BPF file system.
+ * xdp-pin DIRECTORY INTERFACE: pin XDP programs in a BPF file system.  That
+ * named redirect sends each frame out of INTERFACE.  So does redirect-refused,
+ * but through a second program that drops it, so that the kernel frees it.
  *
  * They are assembled here, so that the lab needs no BPF compiler.
  */
 
 #include <linux/bpf.h>
+#include <net/if.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -13,103 +16,169 @@
 
 #include "guest.h"
 
-enum { RESULT, CONTEXT, FRAME, END, A, B };
+enum { RESULT, FIRST, SECOND, THIRD, CONTEXT = 6 };
 
-/* Offsets in an ICMP packet over IPv4 without options */
-enum {
-    DESTINATION_MAC = 0,
-    SOURCE_MAC = 6,
-    IP_PROTOCOL = 23,
-    SOURCE_IP = 26,
-    DESTINATION_IP = 30,
-    ICMP_TYPE = 34,
-    ICMP_CHECKSUM = 36,
-    HEADERS = 42,
-};
+#define NO_ACTION       99
+#define NO_INTERFACE    999999
+#define HEADROOM        192
+#define OUTER_HEADER    14
+#define TRAILER         8
 
-#define ICMP         1
-#define ECHO_REQUEST 8
+static struct bpf_insn code[64];    /* of the program being written */
+static size_t length;
 
-#define LOAD(size, to, from, at) { BPF_LDX | BPF_MEM | (size), to, from, at }
-#define STORE(size, at, from)    { BPF_STX | BPF_MEM | (size), FRAME, from, at }
-#define WITH_VALUE(op, to, n)    { BPF_ALU64 | BPF_K | (op), to, 0, 0, n }
-#define WITH_REGISTER(op, to, r) { BPF_ALU64 | BPF_X | (op), to, r }
-#define EXIT                     { BPF_JMP | BPF_EXIT }
-#define VERDICT(verdict)         WITH_VALUE(BPF_MOV, RESULT, verdict)
-#define SKIP_TWO_IF(test, r, n)  { BPF_JMP | (test), A, r, 2, n }
-
-static const struct bpf_insn pass[] = { VERDICT(XDP_PASS), EXIT };
-static const struct bpf_insn drop[] = { VERDICT(XDP_DROP), EXIT };
-static const struct bpf_insn aborted[] = { VERDICT(XDP_ABORTED), EXIT };
-static const struct bpf_insn echo[] = {
-    LOAD(BPF_W, FRAME, CONTEXT, offsetof(struct xdp_md, data)),
-    LOAD(BPF_W, END, CONTEXT, offsetof(struct xdp_md, data_end)),
-    WITH_REGISTER(BPF_MOV, A, FRAME),
-    WITH_VALUE(BPF_ADD, A, HEADERS),
-    SKIP_TWO_IF(BPF_JLE | BPF_X, END, 0),
-    VERDICT(XDP_PASS), EXIT,
-    LOAD(BPF_B, A, FRAME, IP_PROTOCOL),
-    SKIP_TWO_IF(BPF_JEQ | BPF_K, 0, ICMP),
-    VERDICT(XDP_PASS), EXIT,
-    LOAD(BPF_B, A, FRAME, ICMP_TYPE),
-    SKIP_TWO_IF(BPF_JEQ | BPF_K, 0, ECHO_REQUEST),
-    VERDICT(XDP_PASS), EXIT,
-
-    /* Swap the addresses, and turn the request into a reply. */
-    LOAD(BPF_W, A, FRAME, DESTINATION_MAC),
-    LOAD(BPF_W, B, FRAME, SOURCE_MAC),
-    STORE(BPF_W, DESTINATION_MAC, B),
-    STORE(BPF_W, SOURCE_MAC, A),
-    LOAD(BPF_H, A, FRAME, DESTINATION_MAC + 4),
-    LOAD(BPF_H, B, FRAME, SOURCE_MAC + 4),
-    STORE(BPF_H, DESTINATION_MAC + 4, B),
-    STORE(BPF_H, SOURCE_MAC + 4, A),
-    LOAD(BPF_W, A, FRAME, SOURCE_IP),
-    LOAD(BPF_W, B, FRAME, DESTINATION_IP),
-    STORE(BPF_W, SOURCE_IP, B),
-    STORE(BPF_W, DESTINATION_IP, A),
-    WITH_VALUE(BPF_MOV, A, 0),
-    STORE(BPF_B, ICMP_TYPE, A),
-
-    /* The checksum gains what the type has lost; guests are little-endian. */
-    LOAD(BPF_H, A, FRAME, ICMP_CHECKSUM),
-    WITH_VALUE(BPF_ADD, A, ECHO_REQUEST),
-    WITH_REGISTER(BPF_MOV, B, A),
-    WITH_VALUE(BPF_RSH, B, 16),
-    WITH_REGISTER(BPF_ADD, A, B),
-    STORE(BPF_H, ICMP_CHECKSUM, A),
-    VERDICT(XDP_TX), EXIT,
-};
-
-static void pin(const char *name, const struct bpf_insn *code, size_t length)
+static void emit(uint8_t opcode, uint8_t to, uint8_t from, int16_t jump,
+                 int32_t value)
 {
-    union bpf_attr load = {
-        .prog_type = BPF_PROG_TYPE_XDP,
-        .insn_cnt = length,
-        .insns = (uintptr_t)code,
-        .license = (uintptr_t)"GPL",
-    };
-    long fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load,
-                      offsetof(union bpf_attr, log_level));
-    union bpf_attr object = { .pathname = (uintptr_t)name, .bpf_fd = fd };
+    code[length++] = (struct bpf_insn) { opcode, to, from, jump, value };
+}
 
-    if (fd < 0 || syscall(SYS_bpf, BPF_OBJ_PIN, &object,
-                          offsetof(union bpf_attr, file_flags))) {
-        err(1, "cannot load and pin the program '%s'", name);
+static void set(uint8_t to, int32_t value)
+{
+    emit(BPF_ALU64 | BPF_K | BPF_MOV, to, 0, 0, value);
+}
+
+static void copy(uint8_t to, uint8_t from)
+{
+    emit(BPF_ALU64 | BPF_X | BPF_MOV, to, from, 0, 0);
+}
+
+static void call(enum bpf_func_id helper)
+{
+    emit(BPF_JMP | BPF_CALL, 0, 0, 0, helper);
+}
+
+static void leave(void)
+{
+    emit(BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+}
+
+static void try_to_adjust(enum bpf_func_id part, int32_t bytes)
+{
+    copy(FIRST, CONTEXT);
+    set(SECOND, bytes);
+    call(part);
+}
+
+static void adjust(enum bpf_func_id part, int32_t bytes)
+{
+    try_to_adjust(part, bytes);
+    emit(BPF_JMP | BPF_JEQ | BPF_K, RESULT, 0, 2, 0);
+    set(RESULT, XDP_ABORTED);
+    leave();
+}
+
+static int bpf(enum bpf_cmd command, const union bpf_attr *attributes)
+{
+    int result = (int)syscall(SYS_bpf, command, attributes,
+                              sizeof(*attributes));
+
+    if (result < 0) {
+        err(1, "BPF command %d failed", command);
     }
+    return result;
+}
+
+/* End the program, which returns RESULT. */
+static int load(enum bpf_attach_type place)
+{
+    static union bpf_attr program;      /* the kernel wants the rest zero */
+
+    leave();
+    program.prog_type = BPF_PROG_TYPE_XDP;
+    program.expected_attach_type = place;
+    program.insn_cnt = length;
+    program.insns = (uintptr_t)code;
+    program.license = (uintptr_t)"GPL";
+    length = 0;
+    return bpf(BPF_PROG_LOAD, &program);
+}
+
+static void pin(const char *name)
+{
+    static union bpf_attr object;
+
+    object.pathname = (uintptr_t)name;
+    object.bpf_fd = load(BPF_XDP);
+    bpf(BPF_OBJ_PIN, &object);
+}
+
+static void pin_verdict(const char *name, int32_t action)
+{
+    set(RESULT, action);
+    pin(name);
+}
+
+static void pin_redirect(const char *name, int32_t index)
+{
+    set(FIRST, index);
+    set(SECOND, 0);
+    call(BPF_FUNC_redirect);
+    pin(name);
+}
+
+static int refusing_map(uint32_t index)
+{
+    static union bpf_attr map, update;
+    static const uint32_t key;
+    static struct bpf_devmap_val entry;
+
+    set(RESULT, XDP_DROP);
+    entry.bpf_prog.fd = load(BPF_XDP_DEVMAP);
+    entry.ifindex = index;
+    map.map_type = BPF_MAP_TYPE_DEVMAP;
+    map.key_size = sizeof(key);
+    map.value_size = sizeof(entry);
+    map.max_entries = 1;
+    update.map_fd = bpf(BPF_MAP_CREATE, &map);
+    update.key = (uintptr_t)&key;
+    update.value = (uintptr_t)&entry;
+    bpf(BPF_MAP_UPDATE_ELEM, &update);
+    return (int)update.map_fd;
+}
+
+static void pin_refused(uint32_t index)
+{
+    int map = refusing_map(index);
+
+    emit(BPF_LD | BPF_DW, FIRST, BPF_PSEUDO_MAP_FD, 0, map);
+    emit(0, 0, 0, 0, 0);        /* the upper half of that */
+    set(SECOND, 0);
+    set(THIRD, 0);
+    call(BPF_FUNC_redirect_map);
+    pin("redirect-refused");
+}
+
+/* Use the room at both ends, and then cut off a header and a trailer. */
+static void pin_unwrap(void)
+{
+    copy(CONTEXT, FIRST);
+    adjust(BPF_FUNC_xdp_adjust_head, -HEADROOM);
+    adjust(BPF_FUNC_xdp_adjust_head, HEADROOM + OUTER_HEADER);
+    adjust(BPF_FUNC_xdp_adjust_tail, HEADROOM);
+    adjust(BPF_FUNC_xdp_adjust_tail, -HEADROOM - TRAILER);
+    try_to_adjust(BPF_FUNC_xdp_adjust_meta, -4);
+    pin_verdict("unwrap", XDP_PASS);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 2) {
-        errx(2, "usage: xdp-pin DIRECTORY");
+    int index = argc == 3 ? (int)if_nametoindex(argv[2]) : 0;
+
+    if (!index) {
+        errx(2, "usage: xdp-pin DIRECTORY INTERFACE");
     }
     if (chdir(argv[1])) {
         err(1, "%s", argv[1]);
     }
-    pin("pass", pass, ARRAY_SIZE(pass));
-    pin("drop", drop, ARRAY_SIZE(drop));
-    pin("aborted", aborted, ARRAY_SIZE(aborted));
-    pin("echo", echo, ARRAY_SIZE(echo));
+    pin_verdict("pass", XDP_PASS);
+    pin_verdict("drop", XDP_DROP);
+    pin_verdict("aborted", XDP_ABORTED);
+    pin_verdict("invalid", NO_ACTION);
+    pin_verdict("tx", XDP_TX);
+    pin_redirect("redirect", index);
+    pin_redirect("redirect-nowhere", NO_INTERFACE);
+    pin_refused(index);
+    pin_unwrap();
     return 0;
 }

@@ -113,7 +113,6 @@ def test_the_manual_lists_every_bug():
     assert (
         sorted(re.findall(r"^   \* - ``([\w-]+)``", manual, re.MULTILINE)) == descriptions.names()
     )
-    assert set(descriptions.QUICK) <= set(descriptions.names())
 
 
 def test_an_edit_can_be_limited_to_a_function():

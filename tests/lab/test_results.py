@@ -17,6 +17,7 @@ from mana_lab.images.script import Script
 from mana_lab.runner import reports
 from mana_lab.runner.results import Coverage, Fault, Outcome, Trial, exit_status
 from mana_lab.suite import catalogue
+from mana_lab.suite.definition import Tier
 
 HOSTILE = "a|b <i>&\x1b[2J\0 `c`\nok 9 forged"
 RULE = Finding(Kind.RULE, HOSTILE, "dma-fault")
@@ -144,14 +145,19 @@ def test_coverage_adds_up_boots():
 
 
 def test_picking_tests():
-    def names(*arguments):
-        return [test.name for test in catalogue.pick(*arguments)]
+    def names(*arguments, **options):
+        return [test.name for test in catalogue.pick(*arguments, **options)]
 
     assert names(["RC, mtu"]) == ["probe", "mtu", "rc"]
     assert names(["r[ce]*"]) == ["probe", "regions", "rc", "reload"]
-    assert names(["*"]) == names([])
-    assert names([], Script(Path(), b":")) == ["probe", "script"]
-    assert set(catalogue.NAMES) - set(names([])) == {"script"}
+    assert names(["xdp.t?"]) == ["probe", "xdp.tx", "leaks.ethernet"]
+    assert names([], None, Script(Path(), b":")) == ["probe", "script"]
+    released = "probe traffic mtu rings verbs regions blocks doorbells rc reload no-large-pages"
+    assert names([], Tier.SMOKE) == released.split()
+    assert set(names([], Tier.SMOKE)) < set(names([])) < set(names([], Tier.FULL))
+    assert set(catalogue.NAMES) - set(names([], Tier.FULL)) == {"script"}
+    assert names(["*"]) == names([], Tier.FULL)
+    assert "dpdk.send" in set(names([], with_dpdk=True)) - set(names([]))
     with pytest.raises(UsageError, match="did you mean 'traffic'"):
         names(["trafic"])
 
@@ -185,7 +191,10 @@ def test_shards_cover_the_matrix_once():
         ("run --replay=. --kernel=7.3", "give --replay alone"),
         ("run --modules .", "holds no module"),
         ("run --page-size 16K --script /bin/true", "not built for aarch64"),
-        ("run --test xdp.*", "no test is named 'xdp.*'"),
+        ("run --test tcp.*", "no test is named 'tcp.*'"),
+        ("run --test pyverbs --tier smoke", "pyverbs is not in the tier smoke"),
+        ("run --tier quick", "smoke, standard or full"),
+        ("run --dpdk .", "DPDK"),
         ("run --ports 8", "from 1 to 7"),
         ("run --package=--yes", "name of a Debian package"),
         ("run --cpus 2 --deterministic", "leave out --cpus"),

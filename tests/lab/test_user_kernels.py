@@ -375,12 +375,14 @@ def test_an_option_that_a_tree_lacks_has_a_bisection_skip_it(tree):
     assert raised.value.status == 125
 
 
-def test_drivers_of_another_series_get_their_own_kernel(tree):
-    assert choice.default_kernel(tree) == str(tree)
-    assert choice.default_kernel(tree / "tools") == "6.12"
-    put(tree / "Makefile", "VERSION = 6\nPATCHLEVEL = 12\nSUBLEVEL = 8\n")
-    assert choice.default_kernel(tree) == "6.12"
-    assert choice.default_kernel(tree, is_special=True) == str(tree)
+@pytest.mark.parametrize(
+    ("major", "minor", "debug"),
+    [(6, 1, None), (6, 12, "6.12"), (6, 18, None), (7, 3, "7.3"), (7, 4, "7.3"), (8, 0, "7.3")],
+)
+def test_a_whole_tree_gets_the_debug_kernel_that_fits_or_is_its_own(tree, major, minor, debug):
+    put(tree / "Makefile", f"VERSION = {major}\nPATCHLEVEL = {minor}\nSUBLEVEL = 8\n")
+    assert choice.default_kernel(tree) == (f"{debug}-debug" if debug else str(tree))
+    assert choice.default_kernel(tree, has_config=True) == str(tree)
 
 
 def test_the_matrix_leaves_out_what_cannot_exist():

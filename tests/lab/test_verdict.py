@@ -51,7 +51,7 @@ def line(rule):
 
 
 def judged(witness, *allowed):
-    return health.verdict(health.examine(witness.take(), allowed=allowed))
+    return health.verdict(health.examine(witness.take(), policy=health.Policy(allowed)))
 
 
 @pytest.mark.parametrize("text", [COMPLAINT, TRUNCATED, WATCHDOG, *NEVER_EXCUSED])

@@ -134,9 +134,15 @@ def capture(
     return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
 
 
-def run(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+def run(
+    command: Command,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    given: bytes = b"",
+) -> str:
     """Run a program that has to succeed, and return its standard output."""
-    result = capture(command, cwd=cwd, env=env)
+    result = capture(command, cwd=cwd, env=env, given=given)
     if result.returncode:
         output = "\n".join(filter(None, [tail(result.stdout), tail(result.stderr)]))
         raise LabError(f"{quote(command)} failed with status {result.returncode}:\n{output}")

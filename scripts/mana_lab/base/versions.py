@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The exact versions behind a result."""
 
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +10,12 @@ from . import process
 from .paths import CHECKOUT, INSTALLED
 
 STAMP = "VERSION"
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """Those that it starts with, such as (6, 12, 8) of 6.12.8-1-amd64."""
+    found = re.match(r"\d+(\.\d+)*", version, re.ASCII)
+    return tuple(map(int, found[0].split("."))) if found else ()
 
 
 def own() -> str:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Known driver bugs, as the files in tests/bugs describe them."""
 
+import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ DEFAULT_LINUX = "6.12"
 # The page sizes that each version's guests can have; Debian has no 64K kernel.
 LINUX_PAGE_KIBS = {DEFAULT_LINUX: (4, 16, 64), "7.3": (4, 16)}
 # What "check" tries without --full
-QUICK = """
+_QUICK = """
     doorbell-index-align doorbell-mmap-size fixed-page-type page-type-shift region-more-entries
     rx-length-trusted
 """.split()
@@ -69,6 +70,7 @@ class Bug:
     control_edits: tuple[Edit, ...] = ()  # those of the edits that the control has too
     linux: str = DEFAULT_LINUX
     qtest: str | None = None  # for a bug that cannot be put back: a test of the device's side
+    is_debug: bool = False  # put it into the debug kernel, which a short check has built anyway
 
     def page_kib(self, wanted: int | None = None) -> int:
         """The wanted page size if a guest can have it, or else the largest that shows the bug."""
@@ -167,3 +169,7 @@ def load(name: str) -> Bug:
     if name not in names():
         raise UsageError(f"no known bug is named {name!r}; {suggestion(name, names())}")
     return read(BUGS / f"{name}.toml")
+
+
+def quick() -> list[Bug]:
+    return [dataclasses.replace(load(name), is_debug=True) for name in _QUICK]

@@ -63,7 +63,7 @@ class _Setup:
 def _kernel(bug: Bug, page_kib: int, edits: Sequence[driver.Edit], label: str) -> Kernel:
     base: BuiltKernel | HeadersKernel
     if bug.linux == DEFAULT_LINUX:
-        base = guests.bug_kernel(page_kib)
+        base = guests.debug_kernel() if bug.is_debug else guests.small_kernel(page_kib)
         if not edits:
             return base.get()
     else:

@@ -14,10 +14,13 @@ from ..base.arch import ARM64, X86_64, Arch
 from ..base.errors import UsageError
 from ..base.paths import RESULTS
 from ..base.text import decoded, read_at_most
+from ..guest.health import Policy
 from ..images import choice
 from ..images.script import Script
 from ..runner.setup import DEFAULT_SECONDS, Request
 from ..suite import catalogue, script
+from ..suite.definition import Definition, Tier
+from ..vm.machine import Pace
 
 _ARCHES = {"x86_64": X86_64, "amd64": X86_64, "arm64": ARM64, "aarch64": ARM64}
 _MAX_PLAN_BYTES = 60_000  # it has to fit in one argument of QEMU's
@@ -55,6 +58,12 @@ def _page_kib(text: str) -> int:
     if not (found := re.fullmatch(r"(4|16|64)(k|kb|kib)?", text.lower())):
         raise argparse.ArgumentTypeError("choose 4K, 16K or 64K")
     return int(found[1])
+
+
+def _tier(text: str) -> Tier:
+    if text.upper() not in Tier.__members__:
+        raise argparse.ArgumentTypeError("choose smoke, standard or full")
+    return Tier[text.upper()]
 
 
 def _property(text: str) -> tuple[str, str]:
@@ -122,12 +131,14 @@ def add_machine_arguments(parser: argparse.ArgumentParser) -> None:
         "--kernel",
         action="append",
         default=[],
-        help="a stock version, a build directory, a source tree, an image, a .deb or .rpm, or a "
-        f"directory of packages (default: {choice.DEFAULT_VERSION})",
+        help="a stock version, 6.12-debug or 7.3-debug, a build directory, a source tree, an "
+        f"image, a .deb or .rpm, or a directory of packages (default: {choice.DEFAULT_VERSION}, "
+        "or with --driver the debug kernel that fits)",
     )
     once("--modules", type=directory, metavar="DIR", help="use these modules with the kernel")
     once("--driver", type=directory, metavar="DIR", help="rebuild mana and mana_ib from this tree")
     once("--rdma-core", type=directory, metavar="DIR", help="use this build of rdma-core")
+    once("--dpdk", type=directory, metavar="DIR", help="build DPDK's mana driver from this tree")
     add("--arch", type=_arch, action="append", default=[], help="x86_64 or arm64")
     add("--page-size", type=_page_kib, action="append", default=[], help="4K, 16K or 64K")
     add(
@@ -136,7 +147,7 @@ def add_machine_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="OPTION[=VALUE]",
-        help="set a Kconfig option of a source tree, such as KASAN",
+        help="set a Kconfig option of a source tree or a debug kernel, such as KASAN=n",
     )
     once("--share", type=directory, metavar="DIR", help="copy a folder to /share in the guest")
     add(
@@ -173,6 +184,11 @@ def add_machine_arguments(parser: argparse.ArgumentParser) -> None:
         help="do not fail for a line of the kernel's log that has this regular expression",
     )
     add(
+        "--strict",
+        action="store_true",
+        help="fail for a known upstream bug, or for a warning of the device, too",
+    )
+    add(
         "--timeout",
         type=_up_to(_MOST_SECONDS),
         metavar="SECONDS",
@@ -207,13 +223,19 @@ def add_machine_arguments(parser: argparse.ArgumentParser) -> None:
 def add_test_arguments(parser: argparse.ArgumentParser) -> None:
     add_machine_arguments(parser)
     add = parser.add_argument_group("the tests").add_argument
-    names = ", ".join(catalogue.NAMES)
+    add(
+        "--tier",
+        action=_Once,
+        type=_tier,
+        metavar="{smoke,standard,full}",
+        help="how thorough to be (default: standard)",
+    )
     add(
         "--test",
         action="append",
         default=[],
         metavar="NAME,...",
-        help=f"run only these, by name or glob: {names}",
+        help="run only these, by name or glob; mana-lab run --list has them all",
     )
     add(
         "--script",
@@ -256,12 +278,27 @@ def request(options: argparse.Namespace) -> Request:
         list(filter(None, options.kernel_args)),
         options.qemu_args,
         options.emulators,
-        options.allow_log,
+        Policy(options.allow_log, options.strict),
         options.timeout,
         getattr(options, "jobs", None),
         cpus=options.cpus,
         extra_ports=options.ports,
         packages=sorted(set(options.package)),
+        has_coverage=getattr(options, "coverage", False),
+        dpdk=options.dpdk,
+    )
+
+
+def tests(options: argparse.Namespace, asked: Request) -> list[Definition]:
+    # The other tiers need machines that cannot repeat exactly.
+    tier = options.tier or (None if asked.pace == Pace.HOST or options.test else Tier.SMOKE)
+    only_script = asked.script and not options.tier
+    return catalogue.pick(
+        options.test,
+        None if only_script else tier,
+        asked.script,
+        asked.seconds,
+        with_dpdk=bool(asked.dpdk),
     )
 
 

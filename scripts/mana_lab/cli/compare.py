@@ -12,7 +12,6 @@ from ..images import choice, revert
 from ..images.kernel import overlay, trees
 from ..runner import output, reports, setup, trials
 from ..runner.results import Trial, exit_status
-from ..suite import catalogue
 from . import arguments
 
 Column = tuple[str, choice.Choice]
@@ -84,7 +83,7 @@ def _table(headings: Sequence[str], sides: Sequence[Trial]) -> str:
 
 def main(options: argparse.Namespace) -> ExitStatus:
     request = arguments.request(options)
-    tests = catalogue.pick(options.test, request.script, request.seconds)
+    tests = arguments.tests(options, request)
     results = output.Output(request.output, (*reports.FILES, reports.TABLE), reports.LOGS)
     with results.held():
         with results.clearing_after():

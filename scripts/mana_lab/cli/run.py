@@ -13,7 +13,7 @@ from ..base.console import printable, say, step
 from ..base.errors import ExitStatus, LabError, UsageError
 from ..images.choice import DEFAULT_VERSION, Choice
 from ..images.kernel import trees
-from ..runner import output, reports, setup, timed, trials
+from ..runner import line_reports, output, reports, setup, timed, trials
 from ..runner.results import Trial, exit_status
 from ..suite import catalogue
 from ..vm import recording
@@ -39,6 +39,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_test_arguments(parser)
     parser.add_argument(
         "--shard", type=_shard, default=(1, 1), metavar="I/N", help="run part I of the matrix"
+    )
+    parser.add_argument("--list", action="store_true", help="only list the tests")
+    parser.add_argument(
+        "--coverage", action="store_true", help="write coverage.info and coverage/index.html too"
     )
     add = parser.add_argument_group("time").add_argument
     add("--timing", choices=PRESETS, help="use the cycle model, and write a timeline")
@@ -72,8 +76,9 @@ def shard(choices: Sequence[Choice], index: int, count: int) -> Sequence[Choice]
 def command_for_large_pages(choice: Choice) -> str:
     path, size = Path(choice.name), "64K"
     if choice.series:
-        kernel = "7.3" if choice.series == "7.3" else DEFAULT_VERSION
-        size = size if choice.driver else "16K"  # which Debian ships, so nothing is built
+        is_built = choice.driver or choice.is_debug
+        kernel = choice.name if is_built or choice.series == "7.3" else DEFAULT_VERSION
+        size = size if is_built else "16K"  # which Debian ships, so nothing is built
     elif trees.is_source(path / "source"):
         kernel = str((path / "source").resolve())
     else:
@@ -95,6 +100,16 @@ def replay(logs: Path) -> ExitStatus:
     return ExitStatus.PASSED
 
 
+def coverage_files(request: setup.Request) -> Sequence[str]:
+    """Those of an earlier run are cleared too, unless they are somebody else's."""
+    paths = (request.output / name for name in line_reports.FILES)
+    return [
+        name
+        for name, path in zip(line_reports.FILES, paths, strict=True)
+        if request.has_coverage or output.is_ours(path)
+    ]
+
+
 def main(options: argparse.Namespace) -> ExitStatus:
     if options.replay:
         add_arguments(plain := argparse.ArgumentParser())
@@ -102,10 +117,15 @@ def main(options: argparse.Namespace) -> ExitStatus:
         if any(getattr(options, name) != value for name, value in alone.items()):
             raise UsageError("a recording has its own machine and tests; give --replay alone")
         return replay(options.replay)
+    if options.list:
+        print(catalogue.listing(options.test, options.tier))
+        return ExitStatus.PASSED
     timing = timing_of(options)
     request = timing.applied_to(arguments.request(options))
-    tests = catalogue.pick(options.test, request.script, request.seconds)
-    results = output.Output(request.output, reports.FILES, reports.LOGS)
+    tests = arguments.tests(options, request)
+    results = output.Output(
+        request.output, (*reports.FILES, *coverage_files(request)), reports.LOGS
+    )
     with results.held():
         with results.clearing_after():
             choices = shard(arguments.kernels(options).choices(), *options.shard)
@@ -118,6 +138,8 @@ def main(options: argparse.Namespace) -> ExitStatus:
 
         tried = timing.search(request, try_all, functools.partial(command_for_seed, sys.argv[1:]))
         save(tried)
+        if request.has_coverage:
+            line_reports.write(tried, results)
     if output.is_ours(table := request.output / reports.TABLE):
         say(f"{table} is from an earlier comparison, and was left as it is.")
     if notice := reports.page_size_notice(tried, command_for_large_pages(choices[0])):

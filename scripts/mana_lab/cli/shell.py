@@ -3,6 +3,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import functools
 import os
 import select
@@ -146,10 +147,12 @@ def main(options: argparse.Namespace) -> ExitStatus:
             *("-device", "virtio-serial-pci", "-device", "virtconsole,chardev=terminal"),
             *((*_socket("gdb", sockets / "gdb"), "-gdb", "chardev:gdb") if options.gdb else ()),
         )
+        if options.gdb:  # or vmlinux would not be where it says
+            machine = dataclasses.replace(machine, kernel_args=["nokaslr", *machine.kernel_args])
         attend = functools.partial(_attend, options=options, qmp=qmp, sockets=sockets)
         session = deque([Definition("shell", attend, is_cut_short=False, is_users=True)])
         logs = request.output / "shell.logs"
-        (attempt,) = loop.attempts(machine, session, lambda _: logs, request.allowed)
+        (attempt,) = loop.attempts(machine, session, lambda _: logs, request.policy)
     # Whoever has a shell may well power the guest off.
     if any(each.kind == Kind.STOP for each in attempt.findings):
         say("The guest ended by itself, and /results with it. To keep that, leave with exit.")

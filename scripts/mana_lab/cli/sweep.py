@@ -14,6 +14,7 @@ from ..base.toml_table import suggestion
 from ..device import idle
 from ..runner import setup
 from ..runner.output import Output
+from ..suite.families.faults import NEVER_FAILED
 from ..sweep import cases
 from . import arguments
 
@@ -42,7 +43,7 @@ def _check_commands(wanted: Sequence[str], request: setup.Request) -> None:
         if name not in known:
             hint = suggestion(name, [each.lower() for each in known])
             raise UsageError(f"no command is named {name}; {hint}")
-        if name.startswith(cases.NEVER_FAILED):
+        if name.startswith(NEVER_FAILED):
             raise UsageError(f"sweep never fails {name}, as no driver could clean up after that")
 
 
@@ -90,7 +91,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
             say(note)
         with setup.machine(request, kernel) as machine:
             wanted = options.cases or list(cases.PHASES)
-            sweep = cases.Sweep(machine, wanted, request.output / _LOGS, request.allowed)
+            sweep = cases.Sweep(machine, wanted, request.output / _LOGS, request.policy)
             for each in sweep.results():
                 done.append(each)
                 output.write(_FILE, _record(sweep, used, done))

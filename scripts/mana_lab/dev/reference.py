@@ -10,10 +10,12 @@ from typing import Any
 from ..base import process
 from ..base.paths import CHECKOUT
 from ..device import idle, rules
+from ..guest import upstream
 from ..qemu import build
 
 PAGE = CHECKOUT / "docs/system/devices/mana.rst"
 SPECIFICATION = CHECKOUT / "docs/specs/mana.rst"
+UPSTREAM_BUGS = CHECKOUT / "docs/upstream-bugs.rst"
 
 _HELP_LINE = re.compile(r"^  ([\w-]+)=<\w+>(?: +- (.*?) *(?:\(default: (.*)\))?)?$", re.MULTILINE)
 _TABLE = re.compile(r"(\.\. Written by scripts/update-reference: (\w+)\n\n).*\n(?:(?: .*)?\n)*")
@@ -73,6 +75,12 @@ def _layout_table(*kinds: str) -> str:
     return "\n".join(lines) + "\n\n"
 
 
+def _upstream_bugs() -> Iterable[Sequence[str]]:
+    for name, bug in upstream.bugs().items():
+        tests = ", ".join(f"``{sign.test}``" for sign in bug.signs)
+        yield f"``{name}``", ", ".join(map(str, bug.spans)), tests, str(bug)
+
+
 def _tables() -> dict[str, str]:
     of_any_device = {name for name, _, _ in _help("igb")} - {"mac", "netdev"}
     plain: list[Sequence[str]] = []
@@ -87,6 +95,7 @@ def _tables() -> dict[str, str]:
         "properties": _list_table(["Property", "Default", "Meaning"], plain),
         "costs": _list_table(["Property", "Default", "Cost"], costs),
         "rules": _list_table(["Rule", "Severity", "Invariant"], stated),
+        "upstream": _list_table(["Bug", "Linux", "Tests", "Cause"], _upstream_bugs()),
         "common": _layout_table("common"),
         "commands": _layout_table("request", "reply"),
         "events": _layout_table("event"),
@@ -100,5 +109,5 @@ def updated_pages() -> dict[Path, str]:
     return {
         page: _TABLE.sub(lambda found: found[1] + tables[found[2]], page.read_text()).rstrip()
         + "\n"
-        for page in (PAGE, SPECIFICATION)
+        for page in (PAGE, SPECIFICATION, UPSTREAM_BUGS)
     }

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Each rule as the device states it, with the notes in rules.toml."""
 
+import functools
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,13 @@ class Rule:
 def names() -> list[str]:
     """Unlike load(), this starts no QEMU."""
     return list(tomllib.loads(_NOTES.read_text()))
+
+
+@functools.cache
+def fatal() -> frozenset[str]:
+    """The warnings of what is reported to be fatal on hardware"""
+    notes = tomllib.loads(_NOTES.read_text())
+    return frozenset(name for name in notes if notes[name].get("fatal"))
 
 
 def load() -> dict[str, Rule]:

@@ -21,6 +21,11 @@ def _quoted(path: Path) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", str(path.absolute())).replace("\n", " ") + '"'
 
 
+def _vmlinux(guest: Guest) -> list[str]:
+    vmlinux = guest.kernel.vmlinux
+    return [f"file {_quoted(vmlinux)}"] if vmlinux else []
+
+
 def _symbol_files(guest: Guest) -> Iterator[str]:
     for name in _MODULES:
         if module := guest.kernel.module_file(name):
@@ -35,7 +40,7 @@ def _symbol_files(guest: Guest) -> Iterator[str]:
 def prepare(guest: Guest, socket: Path, sources: Path | None) -> Path:
     """Modules have addresses only once loaded; START probes, so that gdb can be there first."""
     guest.vm.run(f"echo 0 > {_AUTOPROBE}")
-    lines = ["set confirm off", *_symbol_files(guest)]
+    lines = ["set confirm off", *_vmlinux(guest), *_symbol_files(guest)]
     guest.vm.run(f"echo 1 > {_AUTOPROBE}")
     lines += [f"directory {_quoted(sources)}"] if sources else []
     script = guest.vm.files.directory / "attach.gdb"

@@ -1,12 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A guest with the user's driver, which is asked what it can do rather than what version it is."""
 
+import contextlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
 from ..vm.agent import Job
 from ..vm.machine import ADAPTER_IN_SYSFS
 from ..vm.running import Vm
-from . import health, modules
+from . import health, leaks, modules
+from .inquest import Inquest
 
 HUGE_PAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB"
+DRIVER_IN_SYSFS = "/sys/bus/pci/drivers/mana"
+UNSUPPORTED = 77  # the status of a guest program that the driver lacks something for
 
 
 class SkipError(Exception):
@@ -18,49 +26,51 @@ class Guest:
         self.vm = vm
         self.kernel = vm.machine.kernel
         self.shown: Job | None = None  # one of this test's, whose output the user should see
+        self.inquest = Inquest(health.Policy(), health.Scene())  # this test's
         self._interface = ""
         self._devices: list[str] = []
+        self._abilities: dict[tuple[str, str], bool] = {}
 
-    def _succeeds(self, command: str) -> bool:
+    def succeeds(self, command: str) -> bool:
         return self.vm.try_run(command).status == 0
 
-    def has_function(self, name: str) -> bool:
-        # Under TCG, reading kallsyms takes seconds.
-        if module := self.kernel.modules.get("mana_ib" if name.startswith("mana_ib_") else "mana"):
-            return f"{name}\0".encode() in module.data
-        # Without kallsyms nothing can be ruled out.
-        return self.vm.try_run(f"grep -wm1 {name} /proc/kallsyms").status != 1
+    def step(
+        self, label: str, rules: Sequence[str] = (), log: Sequence[str] = ()
+    ) -> contextlib.AbstractContextManager[None]:
+        """A part of a test that is judged by itself, so that a known bug costs only that part.
 
-    def need_function(self, name: str, ability: str) -> None:
-        if not self.has_function(name):
-            raise SkipError(f"the driver has no {ability}")
+        A correct driver may be made to break these rules there, and to log these complaints.
+        """
+        return self.inquest.step(self.vm, label, rules, log)
 
-    def has_property(self, name: str, value: str) -> bool:
-        """Ask the device, since QEMU has several spellings of on and off."""
-        found = self.vm.qmp("qom-get", {"path": "mana0", "property": name})
-        return value == {True: "on", False: "off"}.get(found, found)
+    def note(self, problem: str) -> None:
+        """Find fault, and go on."""
+        self.inquest.errors.append(self.vm.failure(problem))
 
-    def need_property(self, name: str, value: str) -> None:
-        if not self.has_property(name, value):
-            raise SkipError(f"it needs {name}={value}, and --property says otherwise")
+    def compare(self, what: str, found: object, expected: object) -> None:
+        if found != expected:
+            self.note(f"{what} is {found}, expected {expected}")
 
-    def need_rdma(self) -> None:
-        for name, option in (
-            ("mana_ib", "MANA_INFINIBAND"),
-            ("ib_uverbs", "INFINIBAND_USER_ACCESS"),
-        ):
-            if not self.kernel.has(name):
-                raise SkipError(f"the kernel has no {name}; set CONFIG_{option}")
-        if self.has_property("rdma", "off"):
-            raise SkipError("the device has rdma=off")
+    @contextlib.contextmanager
+    def faults(self, *plan: Mapping[str, object]) -> Iterator[None]:
+        self.vm.set_faults(plan)
+        yield
+        self.vm.set_faults([])
 
-    def need_page_map(self) -> None:
-        if not self._succeeds("test -e /proc/self/pagemap"):
-            raise SkipError("the kernel hides its page frames; set CONFIG_PROC_PAGE_MONITOR")
+    @contextlib.contextmanager
+    def messages(self) -> Iterator[list[dict[str, Any]]]:
+        """Yield a list that gets what the first adapter's command log gains in the block."""
+        messages, start = list[dict[str, Any]](), len(self._logged())
+        yield messages
+        messages += map(json.loads, self._logged()[start:])
 
-    def need_huge_pages(self) -> None:
-        if not self._succeeds(f"test -d {HUGE_PAGES}"):
-            raise SkipError("the kernel has no 2 MiB pages; set CONFIG_HUGETLBFS")
+    def earlier(self, kind: str, name: str) -> list[dict[str, Any]]:
+        """All of that log's messages of one kind and name."""
+        named = (json.loads(line) for line in self._logged() if name.encode() in line)
+        return [each for each in named if (each["kind"], each.get("name")) == (kind, name)]
+
+    def _logged(self) -> list[bytes]:
+        return self.vm.files.command_log.read_bytes().split(b"\n")[:-1]
 
     def interface(self) -> str:
         if not self._interface:
@@ -68,22 +78,33 @@ class Guest:
         return self._interface
 
     def verbs_devices(self) -> list[str]:
+        """The one for RoCE comes first. From Linux 6.18 there is another, for raw packets."""
         if not self._devices:
             self.vm.run(f"ip link set {self.interface()} up")
-            self.need_rdma()
-            self._devices = modules.load_rdma(self.vm)
+            if absence := self.vm.machine.why_no_verbs:
+                raise SkipError(absence)
+            self._devices = sorted(modules.load_rdma(self.vm))
         return self._devices
+
+    def can(self, verb: str, device: str) -> bool:
+        """Whether the driver knows one of verbs-abi's verbs. If it tries and fails, it does."""
+        if (verb, device) not in self._abilities:
+            result = self.vm.try_run(f"verbs-abi {device} {verb} plain")
+            self._abilities[verb, device] = result.status != UNSUPPORTED
+        return self._abilities[verb, device]
 
     def unload(self) -> None:
         """A driver that is built in can only be unbound, and is bound again at once."""
+        vm, is_module = self.vm, "mana" in self.kernel.modules
         self.interface()
         self._interface, self._devices = "", []
-        if "mana" in self.kernel.modules:
-            modules.unload(self.vm)
-            return
-        driver = "/sys/bus/pci/drivers/mana"
-        address = self.vm.run(f"basename {ADAPTER_IN_SYSFS}")
-        self.vm.run(f"echo {address} > {driver}/unbind")
-        left = health.live_objects(self.vm)
-        self.vm.run(f"echo {address} > {driver}/bind")
-        self.vm.expect(not left, f"the driver was unbound, but the device still held {left}")
+        has_kmemleak = leaks.has_kmemleak(vm)
+        bases = leaks.places(vm) if has_kmemleak else {}
+        address = f"basename {ADAPTER_IN_SYSFS}"
+        vm.run(modules.UNLOAD if is_module else f"{address} > {DRIVER_IN_SYSFS}/unbind")
+        if left := health.live_objects(vm):
+            self.note(f"the drivers are unloaded, but the device still holds {left}")
+        if has_kmemleak:
+            self.inquest.errors += leaks.scan(vm, bases)
+        if not is_module:
+            vm.run(f"{address} > {DRIVER_IN_SYSFS}/bind")

@@ -1,15 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The verdict: what the evidence of a test amounts to. Every command's comes from here."""
 
+import dataclasses
 import enum
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..base.errors import DriverError, LabError
+from ..device import rules
 from ..vm.endings import CrashError, HangError, LostError
-from ..vm.evidence import Evidence, Record
+from ..vm.evidence import Evidence, Violation
 from ..vm.running import Vm
+from . import kernel_log, upstream
 
 
 class Verdict(enum.StrEnum):
@@ -22,20 +25,28 @@ class Verdict(enum.StrEnum):
 class Kind(enum.StrEnum):
     """The most telling first"""
 
-    RULE = "rule"  # the device reported an error
+    RULE = "rule"  # the device reported an error, or a warning that fails the test
     CRASH = "crash"
     HANG = "hang"
     STOP = "stop"  # the guest ended without a crash
-    CHECK = "check"  # the test did not get what it expected
+    LEAK = "leak"  # of the kernel's memory
     SPLAT = "splat"  # the kernel has caught a bug
+    CHECK = "check"  # the test did not get what it expected
     COMPLAINT = "complaint"  # the driver, or the kernel about it, logged a warning
     LAB = "lab"  # the lab, the host or QEMU failed
     RULE_WARNING = "rule-warning"
     EXCUSED = "excused"  # a line that answers a fault or a bad frame, or that the user allows
 
 
+class LeakError(DriverError):
+    pass
+
+
 LOGGED = "the kernel logged "
+LOSSES = (Kind.CRASH, Kind.HANG, Kind.STOP)  # after which a machine is of no more use
+
 _HARMLESS = (Kind.RULE_WARNING, Kind.EXCUSED)
+_KINDS = {CrashError: Kind.CRASH, HangError: Kind.HANG, LostError: Kind.STOP, LeakError: Kind.LEAK}
 
 
 @dataclass(frozen=True)
@@ -43,82 +54,74 @@ class Finding:
     kind: Kind
     text: str  # its first line stands alone
     rule: str = ""
+    severity: str = ""  # the rule's
+    step: str = ""  # what the test was doing
+    bug: str = ""  # the upstream bug that it has the fingerprint of
+    is_known: bool = False  # this version has that bug upstream, so it fails no test
+    file: str = ""  # the innermost place in the driver that its stack has
+    line: int = 0
 
     @property
     def is_harmless(self) -> bool:
-        return self.kind in _HARMLESS
+        return self.is_known or self.kind in _HARMLESS
 
     @property
     def is_failure(self) -> bool:
         return not self.is_harmless and self.kind != Kind.LAB
 
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file else ""
+        return ": ".join(filter(None, [self.step, place, self.text]))
 
-# A loaded host makes an emulated guest warn of its clocks, so not every warning counts.
-_SPLAT = re.compile(
-    r"(\w+: )?(WARNING|BUG|Oops|UBSAN|KASAN|DMA-API|refcount_t)\b[: ]|kernel BUG|Internal error"
-    r"|Unable to handle|general protection fault|INFO: (task .* blocked|trying to register)"
-    r"|list_(add|del) |slab |Call [Tt]race|unregister_netdevice: waiting|page_pool_release_retry"
-    r"|.*NETDEV WATCHDOG"
-)
-_SPLAT_BODY = re.compile(
-    r"\s|Modules linked in|CPU: |Tainted: |Hardware name|Workqueue: |Call [Tt]race|RIP: |(pc|lr) :"
-)
-_SPLAT_END = "---[ end trace"
-_DRIVER = re.compile(r"(?i)(?<![a-z])(mana|gdma|hwc)(?![a-z])")
-_IN_DRIVER = re.compile(r"\bmana_[\w.]+\+0x|(microsoft|hw)/mana/")
-_ITS_DEVICES = re.compile(r"(?i:infiniband)|\bib_core\b|\beth\d")
-_EXPECTED = re.compile(
-    r"loading out-of-tree module taints kernel"
-    # The RDMA core says this of 6.12's driver, which never asks the device for the link's speed.
-    r"|speed is unknown, defaulting to"
-)
+
+@dataclass(frozen=True)
+class Policy:
+    """What is let pass."""
+
+    allowed: Sequence[str] = ()  # patterns for lines of the kernel's log
+    is_strict: bool = False
+    linux: upstream.Version = ()  # whose bugs the drivers are expected to have
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What a test is doing, and what that calls forth from a correct driver."""
+
+    test: str = ""
+    step: str = ""
+    rules: Sequence[str] = ()
+    log: Sequence[str] = ()  # patterns for complaints
+
+
+_DEFAULT_POLICY, _NO_SCENE = Policy(), Scene()
 _TX_TIMEOUT = re.compile(r"NETDEV WATCHDOG|\bdev_watchdog\+")
 _STOPPING_TX = {"stall", "withhold"}
 # The driver may still be suffering from these in a later test.
 _LASTING = _STOPPING_TX | {
     *("drop", "delay", "spoil", "hwc-timeout", "reset-request", "fpga-reconfig", "rdma-suspend")
 }
-_MOST_SPLAT_LINES = 30
+_MOST_SPLAT_LINES = 70
 
 
-def _entries(log: Iterable[Record]) -> list[tuple[Kind, list[Record]]]:
-    """Each complaint, and each splat with the lines that belong to it."""
-    entries: list[tuple[Kind, list[Record]]] = []
-    splat: list[Record] = []
-    for record in log:
-        if splat and _SPLAT_BODY.match(record.text):
-            splat.append(record)
-        elif _SPLAT.match(record.text):
-            entries.append((Kind.SPLAT, splat := [record]))
-        elif record.text.startswith(_SPLAT_END):
-            splat = []
-        elif _DRIVER.search(record.text) or _ITS_DEVICES.search(record.text):
-            entries.append((Kind.COMPLAINT, [record]))
-    return entries
-
-
-def _is_excused(kind: Kind, line: str, evidence: Evidence) -> bool:
+def _is_excused(entry: kernel_log.Entry, evidence: Evidence) -> bool:
     """A driver may well complain of a fault or a bad frame, but never with a splat."""
-    faults = evidence.fired | (evidence.fired_earlier & _LASTING)
+    line, faults = entry.first.text, evidence.fired | (evidence.fired_earlier & _LASTING)
     if _TX_TIMEOUT.search(line):
         return bool(faults & _STOPPING_TX)
     answers_a_frame = evidence.truncated_frames and "truncat" in line.lower()
-    return kind == Kind.COMPLAINT and bool(faults or answers_a_frame)
+    return not entry.is_splat and bool(faults or answers_a_frame)
 
 
-def _in_log(evidence: Evidence, allowed: Sequence[str]) -> Iterator[Finding]:
-    for kind, (first, *body) in _entries(evidence.log):
-        # While it boots, only a driver that is built in can be the cause.
-        sign = _IN_DRIVER if kind == Kind.SPLAT else _DRIVER
-        is_others = first.is_from_boot and not any(sign.search(x.text) for x in (first, *body))
-        if is_others or _EXPECTED.search(first.text):
+def _in_log(evidence: Evidence, policy: Policy, scene: Scene) -> Iterator[Finding]:
+    for entry in kernel_log.entries(evidence.log):
+        line = entry.first.text
+        if not entry.is_splat and any(re.search(pattern, line) for pattern in scene.log):
             continue
-        is_allowed = any(re.search(pattern, first.text) for pattern in allowed)
-        if is_allowed or _is_excused(kind, first.text, evidence):
-            yield Finding(Kind.EXCUSED, first.text)
+        if any(re.search(each, line) for each in policy.allowed) or _is_excused(entry, evidence):
+            yield Finding(Kind.EXCUSED, line)
         else:
-            lines = [f"{LOGGED}{first}", *(each.text for each in body)]
-            yield Finding(kind, "\n".join(lines[:_MOST_SPLAT_LINES]))
+            text = LOGGED + "\n".join(entry.lines[:_MOST_SPLAT_LINES])
+            yield Finding(Kind.SPLAT if entry.is_splat else Kind.COMPLAINT, text)
     if evidence.is_log_cut:
         yield Finding(
             Kind.LAB, "the kernel logged more than could be read, so a warning may be lost"
@@ -126,22 +129,49 @@ def _in_log(evidence: Evidence, allowed: Sequence[str]) -> Iterator[Finding]:
 
 
 def _of_error(error: LabError) -> Finding:
-    kinds = {CrashError: Kind.CRASH, HangError: Kind.HANG, LostError: Kind.STOP}
-    kinds_of = [kind for base, kind in kinds.items() if isinstance(error, base)]
+    kinds_of = [kind for base, kind in _KINDS.items() if isinstance(error, base)]
     other = Kind.CHECK if isinstance(error, DriverError) else Kind.LAB
     return Finding([*kinds_of, other][0], error.cause)
 
 
+def _of_violation(violation: Violation, policy: Policy) -> Finding:
+    fails = violation.severity == "error" or policy.is_strict or violation.rule in rules.fatal()
+    kind = Kind.RULE if fails else Kind.RULE_WARNING
+    return Finding(kind, str(violation), violation.rule, violation.severity)
+
+
+def _recognised(finding: Finding, policy: Policy, scene: Scene) -> Finding:
+    finding = dataclasses.replace(finding, step=scene.step)
+    alike = upstream.behind(scene.test, scene.step, finding.text)
+    if not alike or finding.kind in (Kind.LAB, Kind.EXCUSED):
+        return finding
+    bug = max(alike, key=lambda each: each.is_in(policy.linux))
+    is_known = bug.is_in(policy.linux) and not policy.is_strict
+    return dataclasses.replace(finding, bug=bug.name, is_known=is_known)
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Of each rule only the first, but a known violation hides no other."""
+    unique: dict[object, Finding] = {}
+    for each in findings:
+        unique.setdefault((each.rule, each.bug) if each.rule else each, each)
+    return sorted(unique.values(), key=lambda each: (each.is_harmless, list(Kind).index(each.kind)))
+
+
 def examine(
-    evidence: Evidence, errors: Iterable[LabError] = (), allowed: Sequence[str] = ()
+    evidence: Evidence,
+    errors: Iterable[LabError] = (),
+    policy: Policy = _DEFAULT_POLICY,
+    scene: Scene = _NO_SCENE,
 ) -> list[Finding]:
-    """The errors are those that a test ended with; allowed has patterns for lines of the log."""
-    of_rules: dict[str, Finding] = {}
-    for each in evidence.violations:
-        kind = Kind.RULE if each.severity == "error" else Kind.RULE_WARNING
-        of_rules.setdefault(each.rule, Finding(kind, str(each), each.rule))
-    findings = [*of_rules.values(), *map(_of_error, errors), *_in_log(evidence, allowed)]
-    return sorted(dict.fromkeys(findings), key=lambda finding: list(Kind).index(finding.kind))
+    """The errors are those that the test met meanwhile."""
+    broken = [each for each in evidence.violations if each.rule not in scene.rules]
+    findings = [
+        *(_of_violation(each, policy) for each in broken),
+        *map(_of_error, errors),
+        *_in_log(evidence, policy, scene),
+    ]
+    return in_order(_recognised(each, policy, scene) for each in findings)
 
 
 def verdict(findings: Sequence[Finding], *, is_skipped: bool = False) -> Verdict:
@@ -154,8 +184,8 @@ def verdict(findings: Sequence[Finding], *, is_skipped: bool = False) -> Verdict
 
 def problems(vm: Vm, *provoked: str) -> list[Finding]:
     """Since the last time. A test of the device names the lines that its faults provoke."""
-    evidence = vm.evidence().without_faults()
-    return [each for each in examine(evidence, allowed=provoked) if not each.is_harmless]
+    found = examine(vm.evidence().without_faults(), policy=Policy(provoked))
+    return [each for each in found if not each.is_harmless]
 
 
 def check(vm: Vm, *provoked: str) -> None:

@@ -13,8 +13,8 @@ from pathlib import Path
 from ..base.arch import ARM64, X86_64, Arch
 from ..base.console import listed
 from ..base.errors import LabError, UsageError
-from .guests import GUESTS
-from .kernel import binary, driver, kbuild, overlay, staleness, trees
+from .guests import GUESTS, small_kernel
+from .kernel import binary, driver, fitting, kbuild, overlay, staleness, trees
 from .kernel.image import Kernel
 from .kernel.overlay import Overlay, Tree
 from .kernel.own import BuiltKernel
@@ -26,33 +26,41 @@ STOCK = "stock:"  # before a version, so that no path can be taken for it
 DEFAULT_VERSION = "6.12"
 # The size that shows most bugs, for kernels that the lab builds
 DEFAULT_PAGE_KIB = 64
+DEBUG = "-debug"
+
+_VERSIONS = (*SUITES, *(series + DEBUG for series in fitting.DEBUG_SERIES))
 
 
 def name_of(path: Path) -> str:
     """As --kernel would have it."""
-    return f"./{path}" if str(path) in SUITES else str(path)
+    return f"./{path}" if str(path) in _VERSIONS else str(path)
 
 
-def default_kernel(driver_tree: Path | None, *, is_special: bool = False) -> str:
-    """A whole tree is its own kernel if it is of another series, for which alone its drivers are
-    sure to build, or if the kernel has to be special in a way that the lab's own is not.
-    """
-    version = trees.version(driver_tree) if driver_tree else ""
-    if driver_tree and version and (is_special or not version.startswith(f"{DEFAULT_VERSION}.")):
+def default_kernel(driver_tree: Path | None, *, has_config: bool = False) -> str:
+    """A whole tree is its own kernel if no debug kernel fits, or one has to be built anyway."""
+    if not driver_tree:
+        return STOCK + DEFAULT_VERSION if Path(DEFAULT_VERSION).exists() else DEFAULT_VERSION
+    series = None if has_config and _is_source_tree(driver_tree) else fitting.series_of(driver_tree)
+    if not series:
         return name_of(driver_tree)
-    return STOCK + DEFAULT_VERSION if Path(DEFAULT_VERSION).exists() else DEFAULT_VERSION
+    return STOCK + series + DEBUG if Path(series + DEBUG).exists() else series + DEBUG
+
+
+def _is_source_tree(path: Path) -> bool:
+    return trees.is_source(path) and not (path / ".config").exists()
 
 
 def _with_driver(base: BuiltKernel | BuildDirectory, tree: Tree, laid: Overlay) -> Kernel:
     asked = overlay.configuration(laid, base)
     if asked.selects and isinstance(base, BuiltKernel):
-        base = dataclasses.replace(base, selects=asked.selects)
+        base = BuiltKernel(base.series, dataclasses.replace(base.target, selects=asked.selects))
     elif asked.selects:
         raise LabError(
             f"the driver selects CONFIG_{asked.selects[0]}, which {base.objects()} lacks; "
             "build that kernel with it, or give a source tree as --kernel"
         )
     kernel = driver.with_driver(base, laid.for_modules, tree.label, asked.options)
+    kernel = dataclasses.replace(kernel, tree_version=trees.version(tree.path))
     unset = f"These options are off, as their Kconfig has them: {listed(asked.unset)}."
     return kernel.noting(laid.note, unset if asked.unset else "")
 
@@ -64,18 +72,21 @@ class Choice:
     page_kib: int | None = None
     modules: Path | None = None
     driver: Tree | None = None
-    config: kbuild.Config = ()  # for a source tree
+    config: kbuild.Config = ()  # for a source tree or a debug kernel
 
     @property
     def series(self) -> str | None:
-        """If it is a stock kernel."""
-        series = self.name.removeprefix(STOCK)
-        return series if series in SUITES else None
+        """If it is a stock kernel, or one of the lab's debug kernels."""
+        version = self.name.removeprefix(STOCK)
+        return version.removesuffix(DEBUG) if version in _VERSIONS else None
+
+    @property
+    def is_debug(self) -> bool:
+        return bool(self.series) and self.name.endswith(DEBUG)
 
     @property
     def is_source_tree(self) -> bool:
-        path = Path(self.name)
-        return not self.series and trees.is_source(path) and not (path / ".config").exists()
+        return not self.series and _is_source_tree(Path(self.name))
 
     @property
     def label(self) -> str:
@@ -100,7 +111,8 @@ class Choice:
         kernel = base.get()
         if not self.modules:
             return kernel
-        return binary.assemble(kernel.image, kernel.supply, None, kernel.origin, self.modules)
+        given = binary.assemble(kernel.image, kernel.supply, None, kernel.origin, self.modules)
+        return dataclasses.replace(given, vmlinux=kernel.vmlinux)
 
     @functools.cached_property
     def _base(self) -> Kernel | StockKernel | BuiltKernel | BuildDirectory | kbuild.Target:
@@ -113,7 +125,7 @@ class Choice:
         if self.driver and isinstance(base, Kernel | StockKernel):
             raise UsageError(
                 f"--driver cannot build against {self.name}; give --kernel a build directory or "
-                f"a source tree, or leave it out for arm64 Linux {DEFAULT_VERSION}"
+                "a source tree, or leave it out for a debug kernel"
             )
         if self.driver and isinstance(base, BuildDirectory):
             settings = base.settings
@@ -124,9 +136,16 @@ class Choice:
                 )
         return base
 
+    @property
+    def _target(self) -> kbuild.Target:
+        page_kib = self.page_kib or (4 if self.arch == X86_64 else DEFAULT_PAGE_KIB)
+        return kbuild.Target(self.arch or ARM64, page_kib, self.config)
+
     def _stock(self, series: str) -> StockKernel | BuiltKernel:
+        if self.is_debug:
+            return BuiltKernel(series, self._target)
         if self.driver and series == DEFAULT_VERSION and self.arch != X86_64:
-            return BuiltKernel(series, self.page_kib or DEFAULT_PAGE_KIB)
+            return small_kernel(self.page_kib or DEFAULT_PAGE_KIB)
         page_kib = self.page_kib or 4
         arch = self.arch or (X86_64 if page_kib == 4 else ARM64)
         name = f"{series}-x86_64" if arch == X86_64 else f"{series}-arm64-{page_kib}k"
@@ -142,8 +161,7 @@ class Choice:
         if (path / ".config").is_file():
             return BuildDirectory(path)
         if self.is_source_tree:
-            page_kib = self.page_kib or (4 if self.arch == X86_64 else DEFAULT_PAGE_KIB)
-            return kbuild.Target(self.arch or ARM64, page_kib, self.config)
+            return self._target
         if packages := binary.packages_at(path):
             return binary.from_packages(packages, self.modules)
         if path.is_file():
@@ -158,7 +176,8 @@ class Choice:
             changes = self.driver.changes if self.driver else {}
             return trees.build_source(path, target, changes, self.modules)
         laid = overlay.lay(self.driver, path)
-        return trees.build_source(path, target, laid.changes, None).noting(laid.note)
+        kernel = trees.build_source(path, target, laid.changes, None).noting(laid.note)
+        return dataclasses.replace(kernel, tree_version=trees.version(self.driver.path))
 
     def _from_build(self, built: BuildDirectory) -> Kernel:
         laid, reason = overlay.lay(self.driver, built.source()) if self.driver else None, None
@@ -171,22 +190,23 @@ class Choice:
                 kernel = _with_driver(fresh, self.driver, laid)
             else:
                 kernel = fresh.get(given=self.modules)
-        if not reason:
-            return kernel
+            if not reason:
+                return kernel
+            kernel = trees.out_of_workspace(kernel)
         note = f"The lab built a copy of {self.name}, since {reason}."
         return dataclasses.replace(kernel, origin=f"built from {built.path}").noting(note)
 
 
 def _check_name(name: str) -> None:
-    if name in SUITES and Path(name).exists():
+    if name in _VERSIONS and Path(name).exists():
         raise UsageError(
             f"--kernel {name} could be Debian's Linux {name} or {Path(name).absolute()}; "
             f"say {STOCK}{name} or ./{name}"
         )
-    if name.removeprefix(STOCK) not in SUITES and not (name and Path(name).exists()):
-        is_version = re.fullmatch(r"[\d.]+", name.removeprefix(STOCK))
+    if name.removeprefix(STOCK) not in _VERSIONS and not (name and Path(name).exists()):
+        is_version = re.fullmatch(rf"[\d.]+({DEBUG})?", name.removeprefix(STOCK))
         kind = "stock version" if is_version else "file or directory"
-        raise UsageError(f"{name!r} is no {kind}; the stock versions are {', '.join(SUITES)}")
+        raise UsageError(f"{name!r} is no {kind}; the stock versions are {', '.join(_VERSIONS)}")
 
 
 @dataclass(frozen=True)
@@ -199,14 +219,13 @@ class Matrix:
     config: kbuild.Config = ()
 
     def choices(self) -> list[Choice]:
-        """Every combination that can exist. Nothing is fetched or built yet."""
-        is_special = bool(self.config) or X86_64 in self.arches
-        names = self.names or [default_kernel(self.driver, is_special=is_special)]
-        for name in names:
+        """Every combination that can exist. Nothing is built yet."""
+        for name in self.names:
             _check_name(name)
         if self.modules and self.driver:
             raise UsageError("--modules and --driver would each supply the driver; give one")
         tree = Tree.at(self.driver) if self.driver else None
+        names = self.names or [default_kernel(self.driver, has_config=bool(self.config))]
         any_arch: Sequence[Arch | None] = [*self.arches] if self.arches else [None]
         any_size: Sequence[int | None] = [*self.page_kibs] if self.page_kibs else [None]
         choices = [
@@ -216,10 +235,11 @@ class Matrix:
         ]
         if not choices:
             raise UsageError("x86_64 has only 4K pages; use --arch arm64")
-        built = [each.name for each in choices if not each.is_source_tree]
+        built = [each.name for each in choices if not (each.is_source_tree or each.is_debug)]
         if self.config and built:
             raise UsageError(
-                f"--config needs a source tree with no .config, which {built[0]} is not"
+                f"--config needs a source tree with no .config, or a debug kernel such as "
+                f"{DEFAULT_VERSION}{DEBUG}; {built[0]} is neither"
             )
         return choices
 

@@ -40,6 +40,10 @@ def network(arch: Arch) -> Path:
     return _from_packages("network", arch, _NETWORK)
 
 
+def connection_manager(arch: Arch) -> Path:
+    return _from_packages("rdmacm", arch, {"rdmacm-utils": "usr/bin/ucmatose"})
+
+
 def scripting(arch: Arch) -> Path:
     """Python, and what the kernel's selftests call."""
     return _from_packages("scripting", arch, _SCRIPTING)
@@ -77,7 +81,7 @@ def dpdk(arch: Arch) -> Path:
             suite = Suite(sysroot.SUITE, arch.debian)
             # dpdk-dev depends on every driver and header of DPDK's.
             suite.unpack(["dpdk-dev", "coreutils"], unpacked)
-            linked = [name for name in _needed(unpacked / _TESTPMD) if name.startswith("librte_")]
+            linked = [name for name in needed_by(unpacked / _TESTPMD) if name.startswith("librte_")]
             abi = linked[0].rpartition(".")[2]
             linked += [f"librte_net_mana.so.{abi}", f"librte_mempool_ring.so.{abi}"]
             packages = [*map(_package_of, linked), "libjansson4"]
@@ -109,7 +113,7 @@ def _package_of(soname: str) -> str:
     return f"{name}-{version}" if name[-1].isdigit() else f"{name}{version}"
 
 
-def _needed(path: Path) -> list[str]:
+def needed_by(path: Path) -> list[str]:
     with path.open("rb") as file:
         if file.read(4) != b"\x7fELF":
             return []
@@ -136,4 +140,6 @@ def _copy_with_libraries(origin: Path, patterns: Sequence[str], tree: Path, arch
             pending += path.iterdir()
         else:
             shutil.copy(path, copy)
-            pending += [origin / libraries / name for name in _needed(path) if name not in present]
+            pending += [
+                origin / libraries / name for name in needed_by(path) if name not in present
+            ]

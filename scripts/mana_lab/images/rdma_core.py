@@ -2,13 +2,12 @@
 """Releases of rdma-core with their tools, as trees that a guest enters with with-rdma-core."""
 
 import gzip
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..base import cache
-from ..base.arch import X86_64, Arch
+from ..base.arch import Arch
 from ..base.console import step
 from ..base.debian import Suite
 
@@ -42,11 +41,6 @@ class RdmaCore:
     def name(self) -> str:
         return f"{self.suite}-{self.packages[0]}"
 
-    @property
-    def version(self) -> int:
-        versions = (self.tree() / "opt" / self.name / ".versions").read_text()
-        return int(re.findall(r"^libibverbs1\s+(\d+)", versions, re.MULTILINE)[0])
-
     def tree(self) -> Path:
         recipe = [*self.packages, *_LEFT_OUT]
         return cache.entry(f"rdma-core-{self.name}-{self.arch.debian}", recipe, self._fetch)
@@ -66,9 +60,6 @@ class RdmaCore:
                 (root / name).symlink_to(f"usr/{name}")
 
 
-PYVERBS_RELEASE = RdmaCore("sid", X86_64, PYVERBS)
-
-
 def _install_tests(source: Path, target: Path) -> None:
     """Debian ships them as documentation, so the longer ones are compressed."""
     shutil.copytree(source, target, ignore=shutil.ignore_patterns(*_FOREIGN_TESTS))
@@ -80,3 +71,15 @@ def _install_tests(source: Path, target: Path) -> None:
 def releases(arch: Arch) -> list[RdmaCore]:
     """The oldest first."""
     return [RdmaCore("trixie", arch), RdmaCore("sid", arch)]
+
+
+def pyverbs(arch: Arch) -> RdmaCore:
+    return RdmaCore("sid", arch, PYVERBS)
+
+
+def newest_tree(arch: Arch) -> Path:
+    return releases(arch)[-1].tree()
+
+
+def pyverbs_tree(arch: Arch) -> Path:
+    return pyverbs(arch).tree()

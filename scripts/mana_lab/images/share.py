@@ -4,7 +4,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ..base import process
@@ -15,10 +15,19 @@ from ..base.errors import UsageError
 MOST_BYTES = 1536 << 20
 MOST_FILES = 200_000
 
+# The initramfs and its files are there at once, and the files may fill only half of the memory.
+_MEMORY_PER_BYTE = 3
+
 
 def footprint(size: int, page_kib: int) -> int:
     """Of a file, in a guest's memory."""
     return size + -size % (page_kib << 10)
+
+
+def memory_for(trees: Iterable[Path], page_kib: int) -> int:
+    """The MiB that a guest needs for these files."""
+    sizes = (path.lstat().st_size for tree in trees for path in tree.rglob("*"))
+    return _MEMORY_PER_BYTE * (sum(footprint(size, page_kib) for size in sizes) >> 25 << 5)
 
 
 def _walk(

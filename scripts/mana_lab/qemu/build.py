@@ -20,6 +20,7 @@ _OPTIONS = (
     f"--python={sys.executable}",
     "--target-list=" + ",".join(f"{arch}-softmmu" for arch in graft.DEVICES),
     "--cc=ccache gcc",
+    "--disable-capstone",  # coverage reads the bytes of translated code, not their meaning
     "--disable-download",
     "--disable-install-blobs",
     "--disable-debug-info",

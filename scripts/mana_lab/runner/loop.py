@@ -5,30 +5,36 @@ import contextlib
 import itertools
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..base.errors import LabError, UsageError
 from ..guest import health, proof
 from ..guest.guest import Guest, SkipError
-from ..guest.health import Kind
-from ..suite.definition import Definition
+from ..guest.health import Kind, Policy, Verdict
+from ..guest.inquest import FailedError
+from ..suite.definition import Definition, Turn
+from ..suite.rigs import USERS
 from ..vm.endings import LostError
 from ..vm.files import Files
 from ..vm.machine import Machine, Pace
 from ..vm.running import boot
 from . import unattended, watchdog
-from .attempt import Attempt, costs
+from .attempt import Attempt, costs, inquest_for
 
-_FATAL = (Kind.CRASH, Kind.HANG, Kind.STOP, Kind.LAB)
+_DEFAULT_POLICY = Policy()
 
 
-def _run_body(guest: Guest, attempt: Attempt, allowed: Sequence[str]) -> list[LabError]:
+def _run_body(guest: Guest, attempt: Attempt) -> list[LabError]:
     test, errors = attempt.test, []
     unwatched = contextlib.nullcontext(list[LabError]())
-    with watchdog.watching(guest.vm, allowed) if test.is_cut_short else unwatched as cuts:
+    with watchdog.watching(guest.vm, guest.inquest) if test.is_cut_short else unwatched as cuts:
         try:
+            for need in test.needs:
+                need.check(guest)
             test.body(guest)
+        except FailedError:
+            pass
         except SkipError as skip:
             attempt.skipped = str(skip)
         except UsageError:
@@ -46,12 +52,13 @@ def _look(guest: Guest, attempt: Attempt) -> None:
         proof.check_build_ids(guest.vm.machine.kernel, attempt.build_ids)
 
 
-def _attempt(guest: Guest, test: Definition, allowed: Sequence[str]) -> Attempt:
-    vm, start, allowed = guest.vm, time.monotonic(), [*allowed, *test.allowed]
-    attempt, guest.shown = Attempt(test, vm.files, vm.witness), None
+def _attempt(guest: Guest, test: Definition, policy: Policy) -> Attempt:
+    vm, start = guest.vm, time.monotonic()
+    guest.inquest, guest.shown = inquest_for(test, policy, guest.kernel), None
+    attempt = Attempt(test, vm.files, vm.witness, guest.inquest)
     before = costs(vm.witness.state)
-    errors = _run_body(guest, attempt, allowed)
-    if any(isinstance(error, LostError) for error in errors):
+    errors = _run_body(guest, attempt)
+    if test.turn == Turn.LAST or any(isinstance(error, LostError) for error in errors):
         with contextlib.suppress(LabError):
             vm.observe()
     else:
@@ -61,17 +68,39 @@ def _attempt(guest: Guest, test: Definition, allowed: Sequence[str]) -> Attempt:
             # A test's host side is the first to notice that the machine has gone.
             errors = [error] if vm.qemu.child.poll() is not None else [*errors, error]
     vm.read_reports()
-    attempt.judge(vm.witness.take(), errors, allowed, guest.shown)
+    attempt.judge(vm.witness.take(), errors, guest.kernel, guest.shown)
+    if test.injects:
+        vm.witness.forget_faults()
     attempt.seconds = round(time.monotonic() - start, 2)
     attempt.costs = {key: now - before.get(key, 0) for key, now in costs(attempt.state).items()}
     return attempt
+
+
+def _is_spoilt(attempt: Attempt) -> bool:
+    if any(finding.kind in (*health.LOSSES, Kind.LAB) for finding in attempt.findings):
+        return True
+    # On the lab's own rigs, each test relies on what the one before has left.
+    if attempt.test.rig != USERS and (attempt.has_broken_off or attempt.verdict == Verdict.FAIL):
+        return True
+    return attempt.test.turn == Turn.LAST or attempt.test.spoils(attempt.findings)
+
+
+def _is_blinded(guest: Guest, attempt: Attempt) -> bool:
+    """Lockdep gives up at its first report, and at KASAN's. DMA debugging shows only its first."""
+    if not any(each.kind == Kind.SPLAT for each in attempt.findings):
+        return False
+    # What a known bug has damaged would be blamed on the next test.
+    return attempt.test.rig != USERS or guest.succeeds(
+        "grep -qs 'debug_locks: *0' /proc/lockdep_stats || "
+        "grep -qs '^[1-9]' /sys/kernel/debug/dma-api/error_count"
+    )
 
 
 def _one_boot(
     machine: Machine,
     logs: str | Path,
     pending: deque[Definition],
-    allowed: Sequence[str],
+    policy: Policy,
     on_start: Callable[[Files], None],
 ) -> Iterator[Attempt]:
     with boot(machine, logs, on_start) as vm:
@@ -80,11 +109,17 @@ def _one_boot(
         guest, is_clean = Guest(vm), True
         vm.observe()
         while pending:
-            attempt = _attempt(guest, pending.popleft(), allowed)
-            is_clean &= health.verdict(attempt.findings) != health.Verdict.FAIL
+            attempt = _attempt(guest, pending.popleft(), policy)
+            is_clean &= attempt.verdict != Verdict.FAIL
             yield attempt
-            is_lost = any(finding.kind in _FATAL for finding in attempt.findings)
-            if is_lost or attempt.test.spoils(attempt.findings):
+            if _is_spoilt(attempt):
+                break
+            if _is_blinded(guest, attempt):
+                # What this boot has leaked would be lost with it.
+                for scan in [test for test in pending if test.turn == Turn.LEAK_SCAN]:
+                    yield _attempt(guest, scan, policy)
+                    if pending and pending[0] is scan:
+                        pending.popleft()
                 break
     if is_clean:
         vm.files.capture.unlink(missing_ok=True)
@@ -94,7 +129,7 @@ def attempts(
     machine: Machine,
     pending: deque[Definition],
     logs_of_boot: Callable[[int], str | Path],
-    allowed: Sequence[str] = (),
+    policy: Policy = _DEFAULT_POLICY,
     on_start: Callable[[Files], None] = lambda _: None,
 ) -> Iterator[Attempt]:
     """Take tests from pending, which the caller and the tests may change meanwhile."""
@@ -102,4 +137,4 @@ def attempts(
     for number in itertools.count(1):
         if not pending:
             return
-        yield from one_boot(machine, logs_of_boot(number), pending, allowed, on_start)
+        yield from one_boot(machine, logs_of_boot(number), pending, policy, on_start)

@@ -21,6 +21,8 @@ _SIGNATURES = {
     "results.json": rb'\{\n  "version": \d+,\n  "command": "mana-lab.*\n\}\n',
     "results.md": rb"(\| [^\n]*\n)+(\n\*\*[^\n]*\n)*\nTested on QEMU's model of [^\n]*\n"
     rb"\n    mana-lab[^\n]*\n(\n4K pages [^\n]*\n)?",
+    "coverage.info": rb"(TN:mana_lab_\d+\n.*end_of_record)?\n",
+    "index.html": rb'<!DOCTYPE html>\n<meta name="generator" content="mana-lab">\n.*',
     "sweep.json": rb'\{\n  "version": \d+,\n  "versions": \{\n    "Linux".*\n\}\n',
 }
 _MOST_BYTES = 256 << 20
@@ -55,6 +57,7 @@ class Output:
             erase(logs)
 
     def write(self, name: str, text: str) -> None:
+        (self.directory / name).parent.mkdir(exist_ok=True)
         cache.replace(self.directory / name, printable(text) + "\n")
 
     @contextlib.contextmanager

@@ -37,7 +37,8 @@ def _shortened(text: str) -> str:
 
 def _remark(outcome: Outcome) -> str:
     warnings = f"warning: {', '.join(outcome.warnings)}" if outcome.warnings else ""
-    return "; ".join(filter(None, [outcome.reason, warnings]))
+    known = f"known bug: {', '.join(outcome.known_bugs)}" if outcome.known_bugs else ""
+    return "; ".join(filter(None, [outcome.reason, known, warnings]))
 
 
 def _tested(trial: Trial) -> list[str]:
@@ -59,7 +60,10 @@ def _facts(trial: Trial) -> list[str]:
     facts = trial.all_notes()
     if trial.coverage.command_versions:
         facts.append(f"Coverage: {trial.coverage}")
+    facts += [f"Of the drivers' code, {trial.lines} ran."] if trial.lines else []
     facts += _tested(trial)
+    if trial.symbols and trial.count(Verdict.FAIL):
+        facts.append(f"For gdb: {' '.join(trial.symbols.values())}")
     if trial.versions:
         facts.append(f"Versions: {trial.software}")
     return facts
@@ -69,8 +73,13 @@ def _indented(title: str, text: str) -> list[str]:
     return [f"{title}:", *(f"  {line}" for line in text.splitlines()), ""] if text else []
 
 
+def _explained(outcome: Outcome) -> str:
+    return f"{outcome.detail}\nLook at {outcome.look}." if outcome.look else outcome.detail
+
+
 def _hints(trials: Sequence[Trial]) -> list[str]:
     findings = [each for trial in trials for test in trial.outcomes for each in test.findings]
+    findings = [each for each in findings if not each.is_harmless]
     kinds = {each.kind for each in findings}
     rules = sorted({each.rule for each in findings if each.kind == Kind.RULE})
     hints = [f"To learn more: mana-lab explain {rule}" for rule in rules]
@@ -91,7 +100,7 @@ def terminal(trials: Sequence[Trial]) -> str:
         lines += [table([["Test", "Result", "Why"], *rows]), ""]
         for each in trial.outcomes:
             if each.verdict in (Verdict.FAIL, Verdict.ERROR):
-                lines += _indented(each.name, each.detail)
+                lines += _indented(each.name, _explained(each))
             lines += _indented(f"The end of {each.name}'s output (script.log has all)", each.output)
         lines += [*_facts(trial), *(f"Logs: {logs}" for logs in trial.logs), ""]
     lines += _hints(trials)
@@ -116,7 +125,7 @@ def _junit_suite(root: ElementTree.Element, trial: Trial) -> None:
         if tag := "skipped" if is_expected else _JUNIT_TAGS.get(each.verdict):
             reason = _one_line(each.reason)
             message = f"fails without the change: {reason}" if is_expected else reason
-            ElementTree.SubElement(case, tag, message=message).text = printable(each.detail)
+            ElementTree.SubElement(case, tag, message=message).text = printable(_explained(each))
         if each.output:
             ElementTree.SubElement(case, "system-out").text = printable(each.output)
     for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
@@ -147,7 +156,7 @@ def ktap(trials: Sequence[Trial]) -> str:
         lines += _diagnostics("\n".join(_facts(trial)))
         for number, each in enumerate(trial.outcomes, 1):
             good = each.verdict in (Verdict.PASS, Verdict.SKIP)
-            lines += _diagnostics(each.output) + _diagnostics("" if good else each.detail)
+            lines += _diagnostics(each.output) + _diagnostics("" if good else _explained(each))
             directive = "XFAIL" if _is_expected(trial, each) else each.verdict.upper()
             line = f"  {'ok' if good or directive == 'XFAIL' else 'not ok'} {number} {each.name}"
             if directive not in ("PASS", "FAIL"):
@@ -185,8 +194,10 @@ def _cell(text: str) -> str:
 
 def _result_cell(trial: Trial, name: str) -> str:
     outcome = next((each for each in trial.outcomes if each.name == name), None)
-    if not outcome or outcome.verdict == Verdict.PASS:
-        return "pass" if outcome else "not run"
+    if not outcome:
+        return "not run"
+    if outcome.verdict == Verdict.PASS:
+        return ", but for ".join(filter(None, ["pass", _cell(", ".join(outcome.known_bugs))]))
     verdict = "skip" if outcome.verdict == Verdict.SKIP else f"**{outcome.verdict.upper()}**"
     return f"{verdict}: {_cell(_shortened(outcome.reason))}"
 

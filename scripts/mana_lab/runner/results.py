@@ -2,18 +2,19 @@
 """What became of the tests on one machine."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..base.console import abridged, listed, size_name
 from ..base.errors import ExitStatus, LabError
 from ..base.versions import in_words
-from ..guest import health, proof
+from ..guest import health, proof, stacks, upstream
 from ..guest.health import Finding, Kind, Verdict
 from ..images.kernel.image import Kernel
 from ..vm.evidence import Evidence
 from .attempt import Attempt
+from .line_coverage import LineCounts, Reach
 
 _MOST_FINDINGS = 20
 _MOST_CHARACTERS = 8000  # of a finding
@@ -31,6 +32,7 @@ class Outcome:
     costs: Mapping[str, int] = field(default_factory=dict)  # only with timing=on
     findings: Sequence[Finding] = ()
     output: str = ""  # the end of a script's
+    look: str = ""  # where in the driver, if it has failed with no stack
 
     @classmethod
     def not_run(cls, name: str) -> "Outcome":
@@ -45,11 +47,15 @@ class Outcome:
         return cls(
             name,
             health.verdict(findings, is_skipped=bool(skipped)),
-            "\n".join(each.text for each in kept if not each.is_harmless) or skipped,
-            sorted(each.rule for each in findings if each.kind == Kind.RULE),
-            sorted(each.rule for each in findings if each.kind == Kind.RULE_WARNING),
+            "\n".join(str(each) for each in kept if not each.is_harmless) or skipped,
+            sorted({each.rule for each in findings if each.severity == "error"}),
+            sorted({each.rule for each in findings if each.severity == "warning"}),
             findings=kept,
         )
+
+    @property
+    def known_bugs(self) -> list[str]:
+        return sorted({each.bug for each in self.findings if each.is_known})
 
     @property
     def reason(self) -> str:
@@ -122,12 +128,16 @@ class Trial:
     given: dict[str, str] = field(default_factory=dict)  # the SHA-256 of files, by guest's path
     faults: list[Fault] = field(default_factory=list)
     coverage: Coverage = field(default_factory=Coverage)
+    lines: LineCounts | None = None  # with --coverage
+    symbols: dict[str, str] = field(default_factory=dict)  # files for gdb, of vmlinux and drivers
+    upstream_bugs: dict[str, str] = field(default_factory=dict)  # those met: cause and remedy
     notes: list[str] = field(default_factory=list)
     logs: list[str] = field(default_factory=list)  # for each boot, as are the commands
     qemu_commands: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._coverage_by_boot: dict[str, Coverage] = {}
+        self.reach: Reach | None = None
 
     @property
     def title(self) -> str:
@@ -143,18 +153,32 @@ class Trial:
         self.release, self.arch, self.page_kib = kernel.release, kernel.arch.name, kernel.page_kib
         self.origins = {proof.KERNEL: kernel.origin}
         self.origins |= {name: str(module.origin) for name, module in kernel.modules.items()}
+        binaries = {name: stacks.binary_of(kernel, name) for name in ("mana", "mana_ib")}
+        binaries[proof.KERNEL] = stacks.binary_of(kernel, None)
+        self.symbols = {name: str(each.path) for name, each in binaries.items() if each}
         self.notes += kernel.notes
+
+    def measured(self, reach: Reach) -> None:
+        self.reach, self.lines = reach, reach.counts()
 
     def count(self, verdict: Verdict) -> int:
         return sum(outcome.verdict == verdict for outcome in self.outcomes)
 
     def add(self, attempt: Attempt) -> None:
         outcome = Outcome.of(attempt.test.name, attempt.findings, attempt.skipped)
-        self.outcomes[[each.name for each in self.outcomes].index(outcome.name)] = (
-            dataclasses.replace(
-                outcome, seconds=attempt.seconds, costs=attempt.costs, output=attempt.output
+        is_unplaced = outcome.verdict == Verdict.FAIL and not any(x.file for x in outcome.findings)
+        index = [each.name for each in self.outcomes].index(outcome.name)
+        # A leak scan runs in each boot of its rig.
+        if self.outcomes[index].verdict != Verdict.FAIL:
+            self.outcomes[index] = dataclasses.replace(
+                outcome,
+                seconds=attempt.seconds,
+                costs=attempt.costs,
+                output=attempt.output,
+                look=attempt.test.look if is_unplaced else "",
             )
-        )
+        for name in filter(None, (each.bug for each in attempt.findings)):
+            self.upstream_bugs[name] = str(upstream.bugs()[name])
         for name, build_id in attempt.build_ids.items():
             if self.build_ids.setdefault(name, build_id) != build_id:
                 self.notes.append(f"After {outcome.name}, {name} had the build id {build_id}.")
@@ -166,16 +190,44 @@ class Trial:
             self.coverage = Coverage()
             for each in self._coverage_by_boot.values():
                 self.coverage.merge(each)
-            self.faults = self.faults or [Fault(each["action"]) for each in state["faults"]]
+        if not attempt.test.injects:
+            self._add_faults(attempt)
+
+    def _add_faults(self, attempt: Attempt) -> None:
+        plan = attempt.witness.state.get("faults", ())
+        self.faults = self.faults or [Fault(each["action"]) for each in plan]
         for index, fault in enumerate(self.faults):
             fault.fired |= index in attempt.witness.fired_faults
             fault.skipped = attempt.witness.skipped_faults.get(index, fault.skipped)
 
-    def skip_the_rest(self, reason: str) -> None:
+    def skip(self, names: Collection[str], reason: str) -> None:
+        """Those of them that have not run."""
         self.outcomes = [
-            Outcome(each.name, Verdict.SKIP, reason) if each.detail == _NOT_RUN else each
+            Outcome(each.name, Verdict.SKIP, reason)
+            if each.detail == _NOT_RUN and each.name in names
+            else each
             for each in self.outcomes
         ]
+
+    def disown_bugs_absent_from(self, baselines: Sequence["Trial"]) -> None:
+        """A bug that an old side had mended is the change's own, whatever upstream has."""
+        mended = {
+            (outcome.name, bug)
+            for baseline in baselines
+            for outcome in baseline.outcomes
+            if outcome.verdict == Verdict.PASS
+            for bug in self.upstream_bugs.keys() - baseline.upstream_bugs.keys()
+        }
+        for index, old in enumerate(self.outcomes):
+            if any((old.name, bug) in mended for bug in old.known_bugs):
+                findings = [
+                    dataclasses.replace(x, is_known=x.is_known and (old.name, x.bug) not in mended)
+                    for x in old.findings
+                ]
+                new = Outcome.of(old.name, findings)
+                self.outcomes[index] = dataclasses.replace(
+                    old, verdict=new.verdict, detail=new.detail, findings=new.findings
+                )
 
     def end_with(self, error: LabError) -> None:
         """For an error that is no test's. A driver that is built in can crash while it boots."""
@@ -196,7 +248,19 @@ class Trial:
             self.end_with(LabError("no entry of the fault plan took effect, so it was not tested"))
 
     def all_notes(self) -> list[str]:
-        return self.notes + [
+        return [*self.notes, *self._bug_notes(), *self._fault_notes()]
+
+    def _bug_notes(self) -> Iterator[str]:
+        for name, about in self.upstream_bugs.items():
+            tests = [each.name for each in self.outcomes if name in each.known_bugs]
+            yield (
+                f"Known bug {name}, in {listed(tests)}: {about}"
+                if tests
+                else f"A failure has the fingerprint of the upstream bug {name}: {about}"
+            )
+
+    def _fault_notes(self) -> list[str]:
+        return [
             f"Entry {index} of the fault plan ({fault.action}) never fired."
             + (f" The device skipped it: {fault.skipped}." if fault.skipped else "")
             for index, fault in enumerate(self.faults)

@@ -12,7 +12,8 @@ from ..base.arch import X86_64, Arch
 from ..base.errors import UsageError, only_wrong_usage
 from ..base.paths import SCRATCH_PREFIX
 from ..guest import proof
-from ..images import debian_programs, provider, rootfs, share
+from ..guest.health import Policy
+from ..images import debian_programs, dpdk_driver, provider, rootfs, share
 from ..images.choice import Choice
 from ..images.kernel.image import Kernel
 from ..images.script import Script
@@ -23,8 +24,6 @@ from ..vm.machine import USER_NETWORK, Adapter, Machine, Pace, escape
 DEFAULT_SECONDS = 120
 
 _MEMORY_MIB = 2048  # enough for KASAN
-# The initramfs and its files are there at once, and the files may fill only half of the memory.
-_MEMORY_PER_BYTE = 3
 _FIRST_HUB = 100  # clear of those in --qemu-args
 
 
@@ -40,7 +39,7 @@ class Request:
     kernel_args: Sequence[str] = ()
     qemu_args: Sequence[str] = ()
     emulators: Path | None = None
-    allowed: Sequence[str] = ()  # patterns for lines of the kernel's log
+    policy: Policy = Policy()
     seconds: int | None = None  # that a command may take
     jobs: int | None = None
     pace: Pace = Pace.HOST
@@ -48,6 +47,8 @@ class Request:
     cpus: int | None = None
     extra_ports: int = 0
     packages: Sequence[str] = ()  # Debian's
+    has_coverage: bool = False
+    dpdk: Path | None = None
 
     def emulator(self, arch: Arch) -> Path:
         own = build.emulator(arch.name)
@@ -62,6 +63,7 @@ class Request:
     def programs(self, arch: Arch) -> list[Path]:
         """The trees of Debian's that the guest gets, beyond the usual."""
         packages = [debian_programs.whole(self.packages, arch)] if self.packages else []
+        packages += [debian_programs.dpdk(arch)] if self.dpdk else []
         return packages + (self.script.needs(arch) if self.script else [])
 
     def shared_files(self, page_kib: int) -> list[Path]:
@@ -82,6 +84,8 @@ def _check_files(request: Request, arch: Arch, page_kib: int) -> None:
     request.programs(arch)
     if request.rdma_core:
         provider.parts(request.rdma_core, arch)
+    if request.dpdk:
+        dpdk_driver.sources(request.dpdk)
 
 
 def prepare(request: Request, choices: Sequence[Choice]) -> None:
@@ -120,6 +124,8 @@ def _gather(request: Request, kernel: Kernel, tree: Path) -> None:
         request.script.install(tree)
     if request.rdma_core:
         provider.install(request.rdma_core, kernel.arch, tree)
+    if request.dpdk:
+        dpdk_driver.install(request.dpdk, kernel.arch, tree)
 
 
 @contextlib.contextmanager
@@ -129,11 +135,6 @@ def machine(request: Request, kernel: Kernel) -> Iterator[Machine]:
     with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as name:
         _gather(request, kernel, tree := Path(name))
         given = proof.hashes(tree)
-        size = sum(
-            share.footprint(path.lstat().st_size, kernel.page_kib)
-            for each in (kernel.tree, *programs, tree)
-            for path in each.rglob("*")
-        )
         drivers = {
             f"/{file.relative_to(kernel.tree)}": cache.sha256(file)
             for file in filter(None, map(kernel.module_file, ("mana", "mana_ib")))
@@ -141,17 +142,19 @@ def machine(request: Request, kernel: Kernel) -> Iterator[Machine]:
         # A plan's lines placed any mistake; from here on, QEMU's command has to stay on one line.
         properties = {key: value.replace("\n", " ") for key, value in request.properties.items()}
         emulator = request.emulator(kernel.arch)
+        has_kvm = kernel.arch == X86_64 and not request.has_coverage and kvm.works(emulator)
         yield Machine(
             kernel,
             [Adapter(request.backends, properties, request.has_timeline)],
             cpus=request.cpus or Machine.cpus,
-            memory_mib=_MEMORY_MIB + _MEMORY_PER_BYTE * (size >> 25 << 5),
+            memory_mib=_MEMORY_MIB
+            + share.memory_for([kernel.tree, *programs, tree], kernel.page_kib),
             trees=[*programs, tree],
             given=drivers | given,
             # After an oops the next command would only hang.
             kernel_args=["oops=panic", *request.kernel_args],
             qemu_args=request.qemu_args,
             emulator=emulator,
-            accelerator="kvm" if kernel.arch == X86_64 and kvm.works(emulator) else "tcg",
+            accelerator="kvm" if has_kvm else "tcg",
             seconds=request.seconds or DEFAULT_SECONDS,
         ).paced(request.pace)

@@ -7,6 +7,7 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..base import process, versions
@@ -15,100 +16,130 @@ from ..base.errors import LabError
 from ..guest.health import Verdict
 from ..images import debian_programs, sysroot
 from ..images.choice import Choice
-from ..suite import catalogue
-from ..suite.definition import Definition
+from ..images.kernel.image import Kernel
+from ..suite import catalogue, rigs
+from ..suite.definition import Definition, Tier
 from ..vm.files import Files
 from ..vm.machine import Machine, Pace
-from . import loop, setup
+from . import line_coverage, loop, setup
+from .attempt import Attempt
 from .results import Outcome, Trial
 from .setup import Request
 
 _RELEASE_IN_LOG_NAMES = 48
+_MOST_MACHINES = 4  # at once, unless the user says otherwise; each may fill its memory
 
 Save = Callable[[Sequence[Trial]], None]
 
 
-class _Run:
-    """One kernel's tests. All that changes its trial holds the lock, as saving does."""
+@dataclass(frozen=True)
+class _Shared:
+    """By the runs of all kernels."""
 
-    def __init__(
-        self, request: Request, trial: Trial, lock: threading.Lock, save: Callable[[], None]
-    ) -> None:
-        self._request, self._trial, self._lock, self._save = request, trial, lock, save
+    request: Request
+    save: Callable[[], None]
+    lock: threading.Lock  # for all that changes a trial, and for saving
+    most_machines: int
+    machines: threading.Semaphore
+
+
+class _Run:
+    """One kernel's tests."""
+
+    def __init__(self, shared: _Shared, trial: Trial) -> None:
+        self._shared, self._request, self._trial = shared, shared.request, trial
         self._probed = threading.Event()
 
     def _on_start(self, files: Files) -> None:
-        with self._lock:
+        with self._shared.lock:
             self._trial.logs.append(str(files.directory))
             self._trial.qemu_commands.append(files.qemu_command())
-            self._save()
+            self._shared.save()
 
-    def _run_group(self, machine: Machine, name: str, tests: Sequence[Definition]) -> None:
+    def _record(self, attempt: Attempt) -> bool:
+        """Return whether the tests after it are worth running."""
+        trial = self._trial
+        is_useless = attempt.test.name == catalogue.FIRST and attempt.verdict == Verdict.FAIL
+        with self._shared.lock:
+            trial.add(attempt)
+            if is_useless:
+                trial.skip([each.name for each in trial.outcomes], f"{catalogue.FIRST} failed")
+            self._shared.save()
+        say(f"    {attempt.files.directory.stem}: {attempt.test.name}: {attempt.verdict}")
+        self._probed.set()
+        return not is_useless and attempt.verdict != Verdict.ERROR
+
+    def _run_rig(self, users: Machine, name: str, tests: Sequence[Definition]) -> None:
+        trial, pending, rig = self._trial, deque(tests), tests[0].rig
+        name = "-".join(filter(None, [name, rig.name]))
+
         def logs(boot: int) -> Path:
-            return self._request.output / (
-                f"{name}-boot{boot}.logs" if boot > 1 else f"{name}.logs"
-            )
+            suffix = f"-boot{boot}" if boot > 1 else ""
+            return self._request.output / f"{name}{suffix}.logs"
 
-        trial, pending = self._trial, deque(tests)
-        if tests[0].name != catalogue.FIRST:
+        if rig != rigs.USERS:
             self._probed.wait()
             if not trial.count(Verdict.PASS):
                 return
         try:
-            for each in loop.attempts(
-                machine, pending, logs, self._request.allowed, self._on_start
-            ):
-                with self._lock:
-                    trial.add(each)
-                    if each.test.name == catalogue.FIRST and each.verdict == Verdict.FAIL:
-                        trial.skip_the_rest(f"{catalogue.FIRST} failed")
+            machine, policy = rig.machine(users), self._request.policy
+            with self._shared.machines:
+                for each in loop.attempts(machine, pending, logs, policy, self._on_start):
+                    if not self._record(each):
                         pending.clear()
-                    elif each.verdict == Verdict.ERROR:
-                        pending.clear()
-                    self._save()
-                say(f"    {each.files.directory.stem}: {each.test.name}: {each.verdict}")
-                self._probed.set()
         except LabError as error:
-            with self._lock:
+            with self._shared.lock:
                 trial.end_with(error)
         finally:
             self._probed.set()
 
     def _run_all(self, machine: Machine, name: str, tests: Sequence[Definition]) -> None:
-        request = self._request
-        machine = dataclasses.replace(machine, has_capture=request.pace != Pace.DETERMINISTIC)
-        own = catalogue.needing_own_device(tests, machine)
-        groups = [(machine, name, [test for test in tests if test not in own])]
-        groups += [(machine.with_properties(t.properties), f"{name}-{t.name}", [t]) for t in own]
+        machine = dataclasses.replace(machine, has_capture=machine.pace != Pace.DETERMINISTIC)
+        if any(test.tier > Tier.SMOKE for test in tests):
+            machine = rigs.with_checks(machine)
+        boots, impossible = catalogue.plan(tests, machine)
+        with self._shared.lock:
+            for test, reason in impossible.items():
+                self._trial.skip([test], reason)
+        jobs = [functools.partial(self._run_rig, machine, name, each) for each in boots]
         # Two machines could not share a tap or a port, and would disturb each other's timing.
-        is_alone = request.jobs or request.qemu_args or request.properties or process.JOBS == 1
-        jobs = [functools.partial(self._run_group, *group) for group in groups]
-        process.together(*jobs, at_once=1 if is_alone else None)
+        is_alone = self._request.qemu_args or self._request.has_timeline
+        process.together(*jobs, at_once=1 if is_alone else self._shared.most_machines)
+
+    def _describe(self, machine: Machine) -> None:
+        trial, request, arch = self._trial, self._request, machine.kernel.arch
+        trial.accelerator, trial.given = machine.accelerator.upper(), dict(machine.given)
+        trial.versions = versions.of_lab(request.emulator(arch))
+        replaced = ("libibverbs1", "ibverbs-providers") if request.rdma_core else ()
+        packages = versions.packages(sysroot.tree(arch))
+        if request.packages:
+            packages |= versions.packages(debian_programs.whole(request.packages, arch))
+        trial.guest_packages = packages | dict.fromkeys(replaced, str(request.rdma_core))
+
+    def _try_kernel(self, number: int, kernel: Kernel, tests: Sequence[Definition]) -> None:
+        trial = self._trial
+        meter = line_coverage.Meter(kernel) if self._request.has_coverage else None
+        with setup.machine(self._request, kernel) as machine, step(f"Testing {trial.title}"):
+            self._describe(machine)
+            release = re.sub(r"[^A-Za-z0-9.]+", "-", kernel.release[:_RELEASE_IN_LOG_NAMES])
+            name = f"{number}-{release}-{kernel.page_kib}k"
+            self._run_all(meter.watching(machine) if meter else machine, name, tests)
+        if meter:
+            trial.measured(meter.read([Files(Path(logs)) for logs in trial.logs]))
 
     def try_out(self, number: int, choice: Choice, tests: Sequence[Definition]) -> None:
-        trial, request = self._trial, self._request
+        trial, lock = self._trial, self._shared.lock
         try:
-            kernel = choice.get().with_all_modules() if request.script else choice.get()
-            with self._lock:
+            kernel = choice.get().with_all_modules() if self._request.script else choice.get()
+            with lock:
                 trial.describe(kernel)
-            with setup.machine(request, kernel) as machine, step(f"Testing {trial.title}"):
-                trial.accelerator, trial.given = machine.accelerator.upper(), dict(machine.given)
-                trial.versions = versions.of_lab(request.emulator(kernel.arch))
-                replaced = ("libibverbs1", "ibverbs-providers") if request.rdma_core else ()
-                packages = versions.packages(sysroot.tree(kernel.arch))
-                if request.packages:
-                    packages |= versions.packages(
-                        debian_programs.whole(request.packages, kernel.arch)
-                    )
-                trial.guest_packages = packages | dict.fromkeys(replaced, str(request.rdma_core))
-                release = re.sub(r"[^A-Za-z0-9.]+", "-", kernel.release[:_RELEASE_IN_LOG_NAMES])
-                self._run_all(machine, f"{number}-{release}-{kernel.page_kib}k", tests)
+            self._try_kernel(number, kernel, tests)
         except LabError as error:
-            with self._lock:
+            with lock:
                 trial.end_with(error)
-        with self._lock:
+        with lock:
             trial.conclude()
-            self._save()
+            self._shared.save()
 
 
 def try_all(
@@ -124,11 +155,16 @@ def try_all(
         for number, choice in enumerate(choices)
     ]
     save(trials)
-    lock = threading.Lock()
-    runs = [_Run(request, trial, lock, lambda: save(trials)) for trial in trials]
+    most = request.jobs or min(process.JOBS, _MOST_MACHINES)
+    shared = _Shared(
+        request, lambda: save(trials), threading.Lock(), most, threading.Semaphore(most)
+    )
     jobs = [
-        functools.partial(run.try_out, number, choice, tests)
-        for number, (run, choice) in enumerate(zip(runs, choices, strict=True), 1)
+        functools.partial(_Run(shared, trial).try_out, number, choice, tests)
+        for number, (trial, choice) in enumerate(zip(trials, choices, strict=True), 1)
     ]
     process.together(*jobs, at_once=request.jobs or 1)
+    if baselines:
+        trials[-1].disown_bugs_absent_from(trials[:baselines])
+        save(trials)
     return trials

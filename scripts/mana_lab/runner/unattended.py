@@ -2,13 +2,14 @@
 """The tests of a deterministic run, which tests/guest/self-test.sh carries out in the guest."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..base import process
 from ..base.errors import DriverError, LabError
 from ..guest import proof, results
+from ..guest.health import Policy
 from ..suite import script
 from ..suite.definition import Definition
 from ..vm import unattended
@@ -17,7 +18,7 @@ from ..vm.evidence import merged
 from ..vm.files import Files
 from ..vm.machine import ADAPTER_IN_SYSFS, Machine, is_off
 from ..vm.running import hang
-from .attempt import Attempt
+from .attempt import Attempt, inquest_for
 
 _SKIPPED = 77
 _INTERFACE = f"$(ls {ADAPTER_IN_SYSFS}/net | head -n1)"
@@ -60,7 +61,7 @@ def one_boot(
     machine: Machine,
     logs: str | Path,
     pending: deque[Definition],
-    allowed: Sequence[str],
+    policy: Policy,
     on_start: Callable[[Files], None],
 ) -> Iterator[Attempt]:
     """As in the runner, but the tests are judged once the guest has ended."""
@@ -76,7 +77,8 @@ def one_boot(
     proof.check_files(machine, hashing.job.result())
     earlier = [hashing.evidence]
     while pending and steps:
-        attempt = Attempt(pending.popleft(), run.files, run.witness, state=run.state)
+        inquest = inquest_for(test := pending.popleft(), policy, machine.kernel)
+        attempt = Attempt(test, run.files, run.witness, inquest, state=run.state)
         parts, errors, shown = _parts(machine, run.files, attempt.test), [], None
         own, steps = steps[: len(parts)], steps[len(parts) :]
         for part, step in zip(parts, own, strict=False):
@@ -89,7 +91,7 @@ def one_boot(
                 errors.append(error)
         errors += [run.loss] if run.loss and not steps else []
         evidence, earlier = merged([*earlier, *(step.evidence for step in own)]), []
-        attempt.judge(evidence, errors, [*allowed, *attempt.test.allowed], shown)
+        attempt.judge(evidence, errors, machine.kernel, shown)
         yield attempt
         if any(step.job.stacks is not None for step in own):
             return  # what ran after a hang says nothing

@@ -3,10 +3,10 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..base.errors import LabError
-from ..guest import health
+from ..guest.inquest import Inquest
 from ..vm.running import Vm
 
 GRACE_SECONDS = 10.0  # in which the driver usually shows how it takes the error
@@ -14,27 +14,23 @@ GRACE_SECONDS = 10.0  # in which the driver usually shows how it takes the error
 _POLL_SECONDS = 0.5
 
 
-def _has_failed(vm: Vm, allowed: Sequence[str]) -> bool:
-    return any(each.is_failure for each in health.examine(vm.witness.peek(), allowed=allowed))
-
-
-def _watch(vm: Vm, allowed: Sequence[str], finished: threading.Event, cuts: list[LabError]) -> None:
+def _watch(vm: Vm, inquest: Inquest, finished: threading.Event, cuts: list[LabError]) -> None:
     with contextlib.suppress(LabError, KeyboardInterrupt):  # the test meets these too
         while not finished.wait(_POLL_SECONDS):
             vm.read_reports()
-            if _has_failed(vm, allowed) and not finished.wait(GRACE_SECONDS):
+            if inquest.has_failed(vm.witness.peek()) and not finished.wait(GRACE_SECONDS):
                 vm.observe()  # the device's counters may excuse a line
-                if _has_failed(vm, allowed):
+                if inquest.has_failed(vm.witness.peek()):
                     cuts.append(vm.hang("the test went on waiting, so the lab ended the machine"))
                     vm.qemu.child.terminate()
                     return
 
 
 @contextlib.contextmanager
-def watching(vm: Vm, allowed: Sequence[str]) -> Iterator[list[LabError]]:
+def watching(vm: Vm, inquest: Inquest) -> Iterator[list[LabError]]:
     """Yield a list that gets the reason if the machine had to be ended."""
     finished, cuts = threading.Event(), list[LabError]()
-    thread = threading.Thread(target=_watch, args=(vm, allowed, finished, cuts), daemon=True)
+    thread = threading.Thread(target=_watch, args=(vm, inquest, finished, cuts), daemon=True)
     thread.start()
     try:
         yield cuts

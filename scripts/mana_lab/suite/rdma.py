@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Verbs that hand memory and doorbells to the device, judged by what the device received."""
 
+import ipaddress
 from typing import Any
 
 from ..guest import health
@@ -13,6 +14,15 @@ CONTEXTS = 6
 
 _ENOUGH_FOR_NEIGHBOURS = 64
 _PAGES_IN_TWO_MESSAGES = 504 + 505
+
+
+def gid_of(address: str) -> str:
+    return address if ":" in address else f"::ffff:{address}"
+
+
+def gid_index(vm: Vm, device: str, address: str) -> int:
+    gid = ipaddress.IPv6Address(gid_of(address)).packed.hex(":", 2)
+    return int(vm.run(f"find-gid {device} {gid}"))
 
 
 def query_devices(vm: Vm, devices: list[str]) -> None:

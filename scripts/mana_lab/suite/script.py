@@ -2,6 +2,7 @@
 """The user's script, as a test."""
 
 import contextlib
+import dataclasses
 import signal
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from ..images.script import Script
 from ..vm.agent import Command, Job
 from ..vm.files import BoundedFile, Files
 from ..vm.running import hang
+from .definition import Definition
 
 NAME = "script"
 DEFAULT_SECONDS = 300
@@ -33,8 +35,6 @@ def check(job: Job) -> None:
 
 @dataclass(frozen=True)
 class ScriptTest:
-    """Run the user's --script, with the drivers loaded."""
-
     script: Script
     seconds: int
 
@@ -52,3 +52,9 @@ class ScriptTest:
             results.fetch(vm)
         finally:
             check(guest.shown)
+
+
+def definition(entry: Definition, users: Script, seconds: int | None) -> Definition:
+    """It may have more to do, and results to leave, after an error."""
+    body = ScriptTest(users, seconds or DEFAULT_SECONDS)
+    return dataclasses.replace(entry, body=body, is_cut_short=False, is_users=True)

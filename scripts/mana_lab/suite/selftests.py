@@ -1,90 +1,63 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Linux's own tests of network drivers, and its list of commands, from Debian's source."""
+"""Linux's drivers/net selftests, between two ports of one device."""
 
+import contextlib
 import re
-import shutil
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
-from ..base import cache, process
-from ..base.arch import Arch
-from ..images import sysroot, toolchain
-from ..images.kernel.source import linux_source
+from ..base import process
+from ..images.selftests import TESTS
 from ..vm.running import Vm
+from .net import Net, ip
 
-SERIES = "7.3"
 REMOTE_V4 = "192.0.2.2"
+# By file, the cases that fail for want of a feature
+LACKS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 
-_TESTS = "tools/testing/selftests"
-_HEADERS = {
-    "include/net/mana/gdma.h": "gdma_request_type",
-    "include/net/mana/mana.h": "mana_command_code",
-    "drivers/infiniband/hw/mana/mana_ib.h": "mana_ib_command_code",
-}
-_PARTS = (
-    *_HEADERS,
-    *("Documentation/netlink", "tools/net/ynl/pyynl"),
-    *(f"{_TESTS}/{part}" for part in ("drivers/net", "net/lib", "kselftest.h")),
-)
-_PROGRAMS = ("net/lib/csum",)
 _ENDS = {
     "LOCAL_V4": "192.0.2.1",
     "REMOTE_V4": REMOTE_V4,
     "LOCAL_V6": "2001:db8::1",
     "REMOTE_V6": "2001:db8::2",
 }
+_SECONDS = 3600
 
 
-def source() -> Path:
-    """The few parts of Linux that are needed here."""
-    return linux_source(SERIES, "selftests", _PARTS)
+@contextlib.contextmanager
+def far_end(net: Net) -> Iterator[None]:
+    """The second port of the loop becomes the remote end."""
+    vm, (near, far) = net.vm, net.loop
+    vm.run(
+        "mkdir -p /var; ln -sfn /run /var/run; ip netns add remote; "
+        f"ip link set {far} netns remote; "
+        f"echo 0 > /proc/sys/net/ipv6/conf/{near}/disable_ipv6"
+    )
+    for options, link, end in (("", near, "LOCAL"), ("-netns remote", far, "REMOTE")):
+        lines = [f"link set {link} up", f"address add {_ENDS[f'{end}_V4']}/24 dev {link}"]
+        vm.run(ip([*lines, f"address add {_ENDS[f'{end}_V6']}/64 dev {link} nodad"], options))
+    yield
+    vm.run(f"ip -netns remote link set {far} netns 1; ip netns delete remote")
+    vm.run(ip([f"address flush {near}", f"link set {near} down"]))
 
 
-def command_codes() -> dict[str, int]:
-    """Every command that the drivers can send, by its name in their headers."""
-    codes: dict[str, int] = {}
-    for header, name in _HEADERS.items():
-        body = (source() / header).read_text().split(f"enum {name} {{")[1].partition("}")[0]
-        codes |= {key: int(code, 0) for key, code in re.findall(r"(\w+)\s*=\s*(\w+)", body)}
-    return codes
-
-
-def tree(arch: Arch) -> Path:
-    """The tests in /linux, with their programs built."""
-    root = sysroot.tree(arch)
-
-    def build(directory: Path) -> None:
-        shutil.copytree(source(), directory / "linux", ignore_dangling_symlinks=True)
-        compiler = [toolchain.gcc(arch), "-O2", "-D_GNU_SOURCE=", *sysroot.include_flags(arch)]
-        compiler += [f"--sysroot={root}", f"-B{root}/usr/lib/{arch.triplet}", "-I."]
-        for program in _PROGRAMS:
-            process.run(
-                [*compiler, f"{program}.c", "-o", program], cwd=directory / "linux" / _TESTS
-            )
-
-    recipe = [source().parent.name, root.name, *_PROGRAMS]
-    return cache.entry(f"selftests-{SERIES}-{arch.debian}", recipe, build)
-
-
-def prepare(vm: Vm) -> None:
-    """The machine's two ports have to share a hub. The second becomes the remote end."""
-    vm.run("modprobe mana; mkdir -p /var; ln -sf /run /var/run")
-    vm.run("ip netns add remote; ip link set eth1 netns remote")
-    for ip, link, end in (("ip", "eth0", "LOCAL"), ("ip -netns remote", "eth1", "REMOTE")):
-        vm.run(
-            f"{ip} link set {link} up; {ip} address add {_ENDS[f'{end}_V4']}/24 dev {link}; "
-            f"{ip} address add {_ENDS[f'{end}_V6']}/64 dev {link} nodad"
-        )
-
-
-def run(vm: Vm, test: str) -> dict[str, tuple[str, str]]:
+def run(vm: Vm, interface: str, test: str) -> dict[str, tuple[str, str]]:
     """Run a file of drivers/net. Return each case's outcome, and what was printed about it."""
-    settings = {"NETIF": "eth0", "REMOTE_TYPE": "netns", "REMOTE_ARGS": "remote", **_ENDS}
+    settings = {"NETIF": interface, "REMOTE_TYPE": "netns", "REMOTE_ARGS": "remote", **_ENDS}
     environment = " ".join(f"{name}={value}" for name, value in settings.items())
-    output = vm.try_run(f"{environment} python3 /linux/{_TESTS}/drivers/net/{test}").output
+    output = vm.try_run(f"{environment} python3 /linux/{TESTS}/drivers/net/{test}", _SECONDS).output
     results = parse_ktap(output)
     plan = re.search(r"^1\.\.(\d+)", output, re.MULTILINE)
     vm.expect(plan and int(plan[1]) == len(results), f"{test} broke off:\n{process.tail(output)}")
     return results
+
+
+def is_lacking(test: str, case: str, output: str) -> bool:
+    return any(
+        re.fullmatch(each["cases"], case) and re.search(each["output"], output)
+        for each in LACKS[test].get("lacks", ())
+    )
 
 
 def parse_ktap(output: str) -> dict[str, tuple[str, str]]:

@@ -15,6 +15,7 @@ from ..guest.health import Kind, Verdict
 from ..runner import loop
 from ..runner.attempt import Attempt
 from ..suite.definition import Definition
+from ..suite.families.faults import NEVER_FAILED
 from ..vm.machine import ADAPTER_IN_SYSFS, Machine
 from ..vm.running import Vm
 
@@ -36,13 +37,8 @@ PHASES = {
         "modprobe mana_ib; verbs-regions mana_ one-page two-messages",
     ),
 }
-# What a driver that has these functions adds to the verbs phase
-_MORE_VERBS = {
-    "mana_ib_gd_create_cq": "verbs-arm-cqs mana_ 1",
-    "mana_ib_gd_create_rc_qp": "verbs-connect mana_",
-}
-# A driver can do nothing about a refusal to destroy, so a leak would not be its fault.
-NEVER_FAILED = ("DESTROY_", "DEREGISTER_", "DISABLE_")
+# What a driver that has these verbs adds to the verbs phase
+_MORE_VERBS = {"cq": "verbs-arm-cqs mana_ 1", "rc-qp": "verbs-connect mana_"}
 
 
 @dataclass(frozen=True)
@@ -67,21 +63,25 @@ class Result:
 
 
 def _commands(guest: Guest, phase: str) -> str:
-    more = _MORE_VERBS if phase == "verbs" else {}
-    commands = [command for name, command in more.items() if guest.has_function(name)]
-    return "; ".join([PHASES[phase].run, *commands])
+    """It leaves the drivers unloaded."""
+    if phase != "verbs":
+        return PHASES[phase].run
+    guest.vm.run(f"{PHASES[phase].before}; modprobe mana_ib")
+    more = [command for verb, command in _MORE_VERBS.items() if guest.can(verb, "mana_")]
+    guest.vm.run(modules.UNLOAD)
+    return "; ".join([PHASES[phase].run, *more])
 
 
 def _counts(vm: Vm) -> dict[str, int]:
     return {name: row["count"] for name, row in vm.state()["commands"].items()}
 
 
-def _try_case(case: Case, guest: Guest) -> None:
+def _try_case(case: Case, commands: str, guest: Guest) -> None:
     vm = guest.vm
     vm.run(f"echo '<4>sweep: case {case.command} {case.nth}' > /dev/kmsg")
     vm.run(PHASES[case.phase].before)
     vm.set_faults([{"command": case.command, "nth": case.nth, "action": "fail"}])
-    vm.try_run(_commands(guest, case.phase))
+    vm.try_run(commands)
     vm.set_faults([])
     vm.run(modules.UNLOAD)
 
@@ -91,9 +91,9 @@ def _has_hurt_the_kernel(findings: Sequence[health.Finding]) -> bool:
 
 
 def _problems(attempt: Attempt) -> list[str]:
-    lost = (Kind.CRASH, Kind.HANG, Kind.STOP)
     return [
-        ("the kernel is lost: " if each.kind in lost else "") + each.text.partition("\n")[0]
+        ("the kernel is lost: " if each.kind in health.LOSSES else "")
+        + each.text.partition("\n")[0]
         for each in attempt.findings
         if not each.is_harmless
     ]
@@ -104,16 +104,17 @@ class Sweep:
     machine: Machine
     wanted: Sequence[str]  # each is the start of cases' names
     logs: Path
-    allowed: Sequence[str] = ()
+    policy: health.Policy = health.Policy()
     known: list[Case] = field(default_factory=list)
     build_ids: dict[str, str] = field(default_factory=dict)
+    _runs: dict[str, str] = field(default_factory=dict)  # what each phase runs on this driver
 
     def _list_cases(self, phase: str, guest: Guest) -> None:
         """Run a phase with no fault, which has to be clean, to learn its commands."""
-        vm = guest.vm
+        vm, self._runs[phase] = guest.vm, _commands(guest, phase)
         vm.run(PHASES[phase].before)
         before = _counts(vm)
-        vm.run(_commands(guest, phase))
+        vm.run(self._runs[phase])
         after = _counts(vm)
         modules.load_ethernet(vm)
         vm.run(modules.UNLOAD)
@@ -132,13 +133,13 @@ class Sweep:
             Definition(phase, functools.partial(self._list_cases, phase))
             for phase in PHASES
             if any(each.split(":")[0] == phase for each in self.wanted)
-            if phase != "verbs" or ("mana_ib" in loadable and self.machine.has_verbs)
+            if phase != "verbs" or ("mana_ib" in loadable and not self.machine.why_no_verbs)
         ]
 
     def results(self) -> Iterator[Result]:
         pending, cases = deque(self._listings()), dict[str, Case]()
         for attempt in loop.attempts(
-            self.machine, pending, lambda boot: self.logs / f"boot{boot}", self.allowed
+            self.machine, pending, lambda boot: self.logs / f"boot{boot}", self.policy
         ):
             self.build_ids |= attempt.build_ids
             name, problems, logs = attempt.test.name, _problems(attempt), attempt.files.directory
@@ -154,7 +155,7 @@ class Sweep:
                 pending += [
                     Definition(
                         name,
-                        functools.partial(_try_case, case),
+                        functools.partial(_try_case, case, self._runs[case.phase]),
                         is_cut_short=False,
                         spoils=_has_hurt_the_kernel,
                     )

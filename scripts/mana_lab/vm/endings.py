@@ -4,11 +4,15 @@
 import re
 import signal
 
+from ..base import process
 from ..base.errors import DriverError, LabError
 from .files import Files, end_of
 
 _ON_VIOLATION_STATUS = 3
 _AGENT_BROKE = "Attempted to kill init! exitcode=0x00007d00"
+_OOPS = re.compile(r"Unable to handle|Internal error|kernel BUG|BUG: |Oops|skbuff: |usercopy: ")
+_TELLING = re.compile(rf"{_OOPS.pattern}|KASAN|fault|Kernel panic|Call [Tt]race|^(?! \? ).*\+0x")
+_MOST_OOPS_LINES = 150
 
 
 class LostError(DriverError):
@@ -39,6 +43,21 @@ def crash_line(console: str) -> str | None:
     return f"the kernel panicked: {reason}"
 
 
+def _crash_report(console: str) -> str:
+    """The last oops, or the panic, with its stack."""
+    lines = console.rpartition("Kernel panic - not syncing: ")[0].splitlines()[-_MOST_OOPS_LINES:]
+    starts = [index for index, line in enumerate(lines) if _OOPS.search(line)]
+    report = "\n".join(lines[starts[0] :]) if starts else console[console.rfind("Kernel panic") :]
+    texts = (re.sub(r"^\[ *[\d.]+\] ", "", line) for line in report.splitlines())
+    return process.tail("\n".join(text for text in texts if _TELLING.search(text)), 50)
+
+
+def crash(files: Files, when: str) -> CrashError | None:
+    console = end_of(files.console)
+    line = crash_line(console)
+    return CrashError(f"{line}\nThat was {when}.\n{_crash_report(console)}") if line else None
+
+
 def ending(files: Files, status: int, reason: str, when: str) -> LabError:
     """From QEMU's wait status, and the reason in its SHUTDOWN event."""
     console = end_of(files.console)
@@ -51,8 +70,8 @@ def ending(files: Files, status: int, reason: str, when: str) -> LabError:
         what = f"QEMU ended with status {status} ({reason or 'it gave no reason'})"
     elif _AGENT_BROKE in console:
         what = "the lab's agent in the guest failed"
-    elif reason != "guest-shutdown" and (crash := crash_line(console)):
-        return CrashError("\n".join([crash, f"That was {when}.", *files.last_words()]))
+    elif reason != "guest-shutdown" and (error := crash(files, when)):
+        return error
     else:
         kind, what = LostError, f"the guest {'shut down' if 'shutdown' in reason else 'restarted'}"
     return kind("\n".join([f"{what} {when}", *files.last_words()]))

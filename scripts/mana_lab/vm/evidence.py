@@ -101,7 +101,10 @@ class Witness:
 
     def add_log(self, frame: Frame) -> None:
         records = [
-            (int(priority), Record(text, int(time), frame.kind == "boot"))
+            (
+                int(priority),
+                Record(text.replace("\\x0a", " ").rstrip(), int(time), frame.kind == "boot"),
+            )
             for priority, time, text in _RECORD.findall(frame.payload.decode(errors="replace"))
         ]
         self._log.write("".join(f"<{level}>{record}\n" for level, record in records).encode())
@@ -159,6 +162,17 @@ class Witness:
         self._firings.clear()
         self.fired_faults.clear()
         self.skipped_faults.clear()
+
+    def forget_faults(self) -> None:
+        """Those of a test's own excuse nothing in the next."""
+        with self._lock:
+            self._evidence = self._evidence.without_faults()
+
+    def add_console(self, text: str) -> None:
+        """For when the agent can no longer speak. The console shows only warnings and worse."""
+        lines = re.findall(r"^\[ *(\d+)\.(\d{6})\] (.*?)\r?$", text, re.MULTILINE)
+        with self._lock:
+            self._evidence.log += [Record(line, int(s + us)) for s, us, line in lines]
 
     def peek(self) -> Evidence:
         with self._lock:

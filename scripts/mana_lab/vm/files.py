@@ -16,7 +16,7 @@ AGENT_PORT = "virtserialport,chardev=agent,name=mana-lab"
 
 _OURS = re.compile(
     r"(console|qemu|commands|kernel|script)\.log|(mana|timeline)\d+\.jsonl|replies|journal"
-    r"|initramfs\.cpio|wire\.pcap|results\.tar|attach\.gdb"
+    r"|messages\.jsonl|blocks\.log|initramfs\.cpio|wire\.pcap|results\.tar|attach\.gdb"
 )
 _OURS_IN_REPLAY = re.compile(rf"{_OURS.pattern}|kernel|recording\.bin|replay\.sh")
 _END_BYTES = 1 << 18
@@ -85,6 +85,16 @@ class Files:
     def transcript(self) -> Path:
         """Each command run in the guest, with its output."""
         return self.directory / "commands.log"
+
+    @property
+    def command_log(self) -> Path:
+        """The first adapter's, on the rigs whose tests read it."""
+        return self.directory / "messages.jsonl"
+
+    @property
+    def blocks(self) -> Path:
+        """Each block of the kernel's code that QEMU has translated, which it does to run it."""
+        return self.directory / "blocks.log"
 
     @property
     def replies(self) -> Path:

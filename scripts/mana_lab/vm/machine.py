@@ -21,6 +21,8 @@ ADAPTER_IN_SYSFS = f"/sys/bus/pci/devices/0000:00:{_FIRST_SLOT:x}.0/*:00.0"
 # An instruction takes 1 ns.
 _ICOUNT = "shift=0"
 _CLOCK_AND_SEED = ("-rtc", "base=2025-01-01T00:00:00,clock=vm", "-seed", "1")
+_VERBS_MODULES = {"mana_ib": "MANA_INFINIBAND", "ib_uverbs": "INFINIBAND_USER_ACCESS"}
+_KERNEL_BLOCKS = ("-d", "in_asm", "-dfilter", "0xff00000000000000..0xffffffffffffffff")
 
 
 class Pace(enum.Enum):
@@ -58,6 +60,8 @@ class Adapter:
     backends: Sequence[str] = (USER_NETWORK,)  # a -netdev value, less its id, for each port
     properties: Mapping[str, str] = field(default_factory=dict)
     timeline: bool = False  # write one; it needs timing=on
+    has_command_log: bool = False
+    has_slot: bool = True
 
     def options(self, index: int, files: Files, pace: Pace = Pace.HOST) -> list[str]:
         name = f"mana{index}"
@@ -67,6 +71,11 @@ class Adapter:
         report = _file(f"{name}.report", files.report(index))
         options += ["-chardev", report + (_journalled(files) if pace == Pace.DETERMINISTIC else "")]
         properties = {"id": name, "bus": f"slot{index}", "report": f"{name}.report"}
+        if not self.has_slot:
+            options, properties["bus"] = options[2:], "pcie.0"
+        if self.has_command_log:
+            options += ["-chardev", _file(f"{name}.messages", files.command_log)]
+            properties["command-log"] = f"{name}.messages"
         if self.timeline:
             options += ["-chardev", _file(f"{name}.timeline", files.timeline(index))]
             properties["timeline"] = f"{name}.timeline"
@@ -99,11 +108,15 @@ class Machine:
     pace: Pace = Pace.HOST
     seconds: int = PATIENCE_SECONDS  # that a command may take, unless it says otherwise
     has_capture: bool = False  # of the start of each frame on the first port
+    logs_blocks: bool = False  # for coverage; it needs TCG
 
     @property
-    def has_verbs(self) -> bool:
-        has_rdma = not is_off(self.adapters[0].properties.get("rdma", "on"))
-        return has_rdma and self.kernel.has("mana_ib") and self.kernel.has("ib_uverbs")
+    def why_no_verbs(self) -> str:
+        for name, option in _VERBS_MODULES.items():
+            if not self.kernel.has(name):
+                return f"the kernel has no {name}; set CONFIG_{option}"
+        is_without = is_off(self.adapters[0].properties.get("rdma", "on"))
+        return "the device has rdma=off" if is_without else ""
 
     @property
     def counts_instructions(self) -> bool:
@@ -144,6 +157,7 @@ class Machine:
             *("-serial", "chardev:console"),
             *channels,
             *self._pace_options(files),
+            *((*_KERNEL_BLOCKS, "-D", str(files.blocks)) if self.logs_blocks else ()),
             *self.qemu_args,
             *(("-object", dump) if self.has_capture else ()),
             *("-device", serial, "-device", AGENT_PORT),

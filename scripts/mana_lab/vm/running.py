@@ -117,18 +117,18 @@ class Vm:
             transcribe_end(self.files, job)
         return job.result()
 
-    def try_run(self, command: str, seconds: int | None = None) -> Result:
+    def try_run(self, command: str, seconds: int | None = None, given: bytes = b"") -> Result:
         """Run a command under "sh -e". It has to end in time, with any status."""
         seconds = seconds or self.machine.seconds
-        result = self.finish(self.start(Command(command, seconds)))
+        result = self.finish(self.start(Command(command, seconds, given)))
         if result.stacks is not None:
             late = f"{shown(command)} had not ended after {seconds} s"
             raise hang(late, result.stacks).with_logs(self.files.directory)
         return result
 
-    def run(self, command: str, seconds: int | None = None) -> str:
+    def run(self, command: str, seconds: int | None = None, given: bytes = b"") -> str:
         """Run a command that has to succeed, and return its output."""
-        result = self.try_run(command, seconds)
+        result = self.try_run(command, seconds, given)
         if result.status:
             *earlier, last = process.tail(result.output).splitlines() or [""]
             first = f"{shown(command)} failed with status {result.status}: {last}".rstrip(": ")

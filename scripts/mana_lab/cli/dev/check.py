@@ -8,15 +8,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ...base import host, process
-from ...base.arch import ARM64, X86_64
+from ...base.arch import X86_64
 from ...base.console import say, step
 from ...base.errors import ExitStatus
 from ...base.paths import BUILD, CHECKOUT
 from ...bugs import descriptions
 from ...dev import fuzzing, lint
 from ...images import debian_programs, guests, rdma_core, rootfs
+from ...images.kernel import fitting
 from ...qemu import build
-from ...suite import selftests
+from ...suite import catalogue
 from .. import repro
 
 Result = tuple[str, bool]  # a test's name, and whether it passed
@@ -66,20 +67,18 @@ def _build_qemu() -> None:
 def _prepare_guests(*, full: bool) -> None:
     """Done here, a failure to set up is not mistaken for a failed test."""
     kernels = [guests.GUESTS[name] for name in guests.checked_guests(full=full)]
-    for kernel in [*map(guests.bug_kernel, guests.checked_page_kibs(full=full)), *kernels]:
+    for kernel in [*map(guests.small_kernel, guests.SMALL_PAGE_KIBS if full else ()), *kernels]:
         rootfs.programs(kernel.get().arch)
+        debian_programs.connection_manager(kernel.arch)
         for release in rdma_core.releases(kernel.arch):
             release.tree()
-    for arch in [X86_64, ARM64] if full else [X86_64]:
-        debian_programs.network(arch)
-        debian_programs.dpdk(arch)
-    if full:
-        rdma_core.PYVERBS_RELEASE.tree()
-        debian_programs.scripting(X86_64)
-        selftests.tree(X86_64)
-    repro.prepare_guests(
-        [descriptions.load(name) for name in (descriptions.names() if full else descriptions.QUICK)]
-    )
+    debian_programs.dpdk(X86_64)
+    fitting.drivers_of(fitting.DEBUG_SERIES[-1])
+    for rig in {test.rig for test in catalogue.TESTS} if full else ():
+        for make in rig.programs:
+            make(X86_64)
+    bugs = [descriptions.load(name) for name in descriptions.names()] if full else []
+    repro.prepare_guests([*descriptions.quick(), *bugs])
 
 
 def _lint() -> Iterator[Result]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...base import cache, process
 from ...base.arch import ARM64, X86_64
 from ...base.paths import READY
-from ...images import rootfs, sysroot
+from ...images import debian_programs, rootfs, sysroot
 from ...images.kernel.stock import StockKernel
 from ...qemu.programs import QTEST
 from . import stage
@@ -34,9 +34,10 @@ def _bring_libraries(program: Path) -> None:
 
 
 def _guest_files() -> list[Path]:
-    """All that run and shell would otherwise fetch from Debian, with two kernels to try."""
+    """All that the standard tier would fetch from Debian, with two kernels to try."""
     kernels = [StockKernel("6.12", X86_64).unpacked(), StockKernel("6.12", ARM64, 16).unpacked()]
-    return [*kernels, *map(sysroot.tree, _ARCHES), *map(rootfs.programs, _ARCHES)]
+    makers = (sysroot.tree, rootfs.programs, debian_programs.connection_manager)
+    return [*kernels, *(make(arch) for make in makers for arch in _ARCHES)]
 
 
 def build(scratch: Path, output: Path, pages: stage.Pages) -> Path:

@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Small arm64 kernels built from Debian's unmodified source, for any page size."""
+"""Kernels built from Debian's unmodified source, for any page size."""
 
-from dataclasses import dataclass
+import dataclasses
 from pathlib import Path
 
 from ...base import cache
-from ...base.arch import ARM64
 from ...base.console import step
 from . import kbuild
 from .source import linux_source
@@ -14,23 +13,18 @@ from .source import linux_source
 _LIBRARIES = ("DIMLIB",)
 
 
-@dataclass(frozen=True)
-class SmallKernel:
-    series: str
-    page_kib: int
-    selects: tuple[str, ...] = ()
-    arch = ARM64
+def source(series: str) -> Path:
+    return linux_source(series, "linux-source")
 
-    def source(self) -> Path:
-        return linux_source(self.series, "linux-source")
 
-    def objects(self) -> Path:
-        """The finished build directory, which is an entry of the cache."""
-        target = kbuild.Target(self.arch, self.page_kib, selects=(*_LIBRARIES, *self.selects))
+def objects(series: str, wanted: kbuild.Target) -> Path:
+    """The finished build directory, which is an entry of the cache."""
+    target = dataclasses.replace(wanted, selects=(*_LIBRARIES, *wanted.selects))
+    version = f"{series}-debug" if target.is_debug else series
 
-        def build(objects: Path) -> None:
-            with step(f"Building Linux {self.series} for {self.page_kib}K pages (several minutes)"):
-                target.build(self.source(), objects)
+    def build(directory: Path) -> None:
+        with step(f"Building Linux {version} for {target.page_kib}K pages (several minutes)"):
+            target.build(source(series), directory)
 
-        name = f"linux-{self.series}-arm64-{self.page_kib}k-built"
-        return cache.entry(name, [self.source().parent, *target.recipe()], build, resumable=True)
+    name = f"linux-{version}-{target.arch.debian}-{target.page_kib}k-built"
+    return cache.entry(name, [source(series).parent, *target.recipe()], build, resumable=True)

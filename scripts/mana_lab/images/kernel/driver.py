@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Rebuild only the drivers' modules, from changed source, for a kernel that is already built."""
 
+import dataclasses
 import os
 import re
 import shutil
@@ -181,4 +182,5 @@ def with_driver(base: Base, source: Source, label: str, options: kbuild.Config =
     entry = cache.entry("driver", recipe, build)
     built = Supply.of(kernel.release, entry.glob("*.ko"))
     warnings = os.fsdecode((entry / "warnings").read_bytes())
-    return kernel.with_modules(built).noting(warnings_note(warnings))
+    kernel = dataclasses.replace(kernel.with_modules(built), sources=lambda: source)
+    return kernel.noting(warnings_note(warnings))

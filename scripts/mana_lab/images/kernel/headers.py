@@ -11,9 +11,9 @@ from ...base.console import step
 from ...base.debian import Suite
 from ...base.errors import LabError
 from .. import sysroot, toolchain
-from . import driver, kbuild
+from . import fitting, kbuild
 from .image import Kernel
-from .source import SUITES, linux_source
+from .source import SUITES
 from .stock import StockKernel
 
 _BINUTILS = ("ar", "ld", "nm", "objcopy", "objdump", "readelf", "strip")
@@ -33,8 +33,7 @@ class HeadersKernel:
         return StockKernel(self.series, ARM64, self.page_kib).get()
 
     def source(self) -> Path:
-        """Only the drivers and the RDMA core."""
-        return linux_source(self.series, "drivers", [*driver.DRIVER_PARTS, *driver.CORE_PARTS])
+        return fitting.drivers_of(self.series)
 
     def recipe(self) -> cache.Recipe:
         return [self.objects().parents[2], toolchain.version(ARM64), Path(__file__)]

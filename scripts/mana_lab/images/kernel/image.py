@@ -2,11 +2,12 @@
 """A kernel that is ready to boot, wherever it came from."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...base.arch import Arch
+from ...base.versions import numbers
 from .modules import Module, Supply, directory_in, install
 
 MOST_MODULE_BYTES = 256 << 20
@@ -26,6 +27,19 @@ class Kernel:
     build_ids: tuple[str, ...] = ()  # all that the image holds; none if they cannot be read
     origin: str = field(default="", compare=False)
     notes: tuple[str, ...] = field(default=(), compare=False)  # for the results
+    vmlinux: Path | None = field(default=None, compare=False)
+    tree_version: str = ""  # that of the tree from which the drivers come, if it is another
+    # The drivers' files, by their paths in a tree, if they are at hand
+    sources: Callable[[], Mapping[str, str]] = field(default=dict, compare=False, repr=False)
+
+    @property
+    def upstream(self) -> tuple[int, ...]:
+        """The version of Linux whose drivers these are, but for the user's changes."""
+        return numbers(self.tree_version or self.release)
+
+    @property
+    def has_kasan(self) -> bool:
+        return any(b"__asan_" in module.data for module in self.modules.values())
 
     def module_file(self, name: str) -> Path | None:
         """The host's copy of what the guest loads."""
@@ -40,6 +54,10 @@ class Kernel:
         chosen = supply.chosen()
         tree = install(supply, chosen)
         return dataclasses.replace(self, tree=tree, modules=chosen, supply=supply)
+
+    def also_loading(self, names: Sequence[str]) -> "Kernel":
+        supply = dataclasses.replace(self.supply, more=(*self.supply.more, *names))
+        return dataclasses.replace(self, supply=supply).with_modules(Supply(self.release, {}))
 
     def with_all_modules(self) -> "Kernel":
         """For the user's own commands. The lab's need only a few, and boot sooner with those."""

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Build a small kernel from source, with the lab's configuration."""
+"""Build a kernel from source, with the lab's configuration."""
 
 import os
 import re
@@ -14,7 +14,8 @@ from .. import toolchain
 
 Config = tuple[tuple[str, str], ...]  # options, less CONFIG_, with their values
 
-FRAGMENT = Path(__file__).with_name("small.config")
+_SMALL = Path(__file__).with_name("small.config")
+_DEBUG = Path(__file__).with_name("debug.config")
 KCONFIGS = {
     "MICROSOFT_MANA": "drivers/net/ethernet/microsoft/Kconfig",
     "MANA_INFINIBAND": "drivers/infiniband/hw/mana/Kconfig",
@@ -70,14 +71,22 @@ class Target:
     page_kib: int
     config: Config = ()
     selects: tuple[str, ...] = ()  # options with no prompt, which a driver needs
+    is_debug: bool = True
+
+    @property
+    def _fragments(self) -> list[Path]:
+        return [_SMALL, _DEBUG] if self.is_debug else [_SMALL]
 
     def recipe(self) -> cache.Recipe:
-        return [repr(self), FRAGMENT, Path(__file__), toolchain.version(self.arch)]
+        return [repr(self), *self._fragments, Path(__file__), toolchain.version(self.arch)]
 
     def build(self, source: Path, objects: Path) -> str:
         """Return the warnings."""
         self._configure(source, objects)
-        return make(source, self.arch, f"O={objects}", image_of(self.arch).name, "modules")
+        # Tables of lines are enough to decode a stack, and add little to the build.
+        wants_lines = self.is_debug and "DEBUG_INFO" not in settings(objects / ".config")
+        flags = ["KCFLAGS=-g1"] if wants_lines else []
+        return make(source, self.arch, f"O={objects}", *flags, image_of(self.arch).name, "modules")
 
     def _configure(self, source: Path, objects: Path) -> None:
         kconfigs = {
@@ -95,9 +104,9 @@ class Target:
 
         own = [f"ARM64_{self.page_kib}K_PAGES"] if self.arch == ARM64 else _X86_64_OPTIONS.split()
         asked = dict.fromkeys(own, "y") | dict(self.config)
-        additions = "".join(f"CONFIG_{name}={value}\n" for name, value in asked.items())
-        wanted = objects / "wanted.config"
-        cache.write_if_changed(wanted, FRAGMENT.read_text() + additions)
+        ours = {name: value for each in self._fragments for name, value in settings(each).items()}
+        lines = (f"CONFIG_{name}={value}\n" for name, value in (ours | asked).items())
+        cache.write_if_changed(wanted := objects / "wanted.config", "".join(lines))
         make(source, self.arch, f"O={objects}", f"KCONFIG_ALLCONFIG={wanted}", "allnoconfig")
 
         # Kconfig drops in silence an option that is unknown, or whose dependencies are not met.

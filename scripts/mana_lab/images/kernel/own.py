@@ -1,20 +1,38 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The lab's small kernels, to boot and to build drivers for.
+"""The kernels that the lab builds, to boot and to build drivers for.
 
 This is apart from built.py, a change to which has every user's kernels built again.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...base import cache
-from . import kbuild
-from .built import SmallKernel
+from ...base.arch import Arch
+from . import built, kbuild
 from .image import Kernel
 from .trees import BuildDirectory
 
 
 @dataclass(frozen=True)
-class BuiltKernel(SmallKernel):
+class BuiltKernel:
+    series: str
+    target: kbuild.Target
+
+    @property
+    def arch(self) -> Arch:
+        return self.target.arch
+
+    @property
+    def page_kib(self) -> int:
+        return self.target.page_kib
+
+    def source(self) -> Path:
+        return built.source(self.series)
+
+    def objects(self) -> Path:
+        return built.objects(self.series, self.target)
+
     def get(self) -> Kernel:
         package = " ".join((self.source().parent / ".versions").read_text().split())
         return BuildDirectory(self.objects()).get(f"built from Debian's {package}")

@@ -4,6 +4,7 @@
 import dataclasses
 import functools
 import re
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ...base.debian import Suite
 from ...base.errors import LabError
 from . import binary
 from .image import Kernel
+from .modules import Module
 from .source import SUITES
 
 # Most of a package, and nothing that a network driver can need
@@ -78,3 +80,23 @@ def _assembled(stock: StockKernel, unpacked: Path) -> Kernel:
     supply = dataclasses.replace(supply, more=stock.more_modules)
     package = " ".join((unpacked / ".versions").read_text().split()[-2:])
     return binary.assemble(image, supply, origin=f"Debian's {package}")
+
+
+def with_debug_information(kernel: Kernel, module: str) -> Path | None:
+    """A driver as Debian's -dbg package has it, if the kernel is one of Debian's that has one."""
+    suite_name = SUITES.get(".".join(kernel.release.split(".")[:2]))
+    if not suite_name or module not in kernel.modules:
+        return None
+    suite, package = Suite(suite_name, kernel.arch.debian), f"linux-image-{kernel.release}-dbg"
+
+    def fetch(directory: Path) -> None:
+        if package not in suite.package_names(package):
+            return
+        with step(f"Fetching {package}"), tempfile.TemporaryDirectory(dir=directory) as whole:
+            suite.unpack([package], Path(whole))
+            for path in Path(whole).rglob("mana*.ko"):
+                path.rename(directory / path.name)
+
+    path = cache.entry("debug-modules", [package], fetch) / f"{module}.ko"
+    build_id = Module(path, path.read_bytes()).build_id if path.exists() else None
+    return path if build_id == kernel.modules[module].build_id else None

@@ -2,8 +2,11 @@
 """The user's kernel trees, which are only read: what has to be built is built in the cache."""
 
 import contextlib
+import dataclasses
+import functools
 import os
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,7 +88,10 @@ class BuildDirectory:
 
     def get(self, origin: str = "", given: Path | None = None) -> Kernel:
         image, config = self.path / kbuild.image_of(self.arch), self.path / ".config"
-        return binary.assemble(image, self.supply(), config, origin, given)
+        kernel = binary.assemble(image, self.supply(), config, origin, given)
+        vmlinux = next(self.path.glob("vmlinux"), None)
+        sources = functools.partial(driver.read_source, self.source())
+        return dataclasses.replace(kernel, vmlinux=vmlinux, sources=sources)
 
     def source(self) -> Path:
         return self.path if is_source(self.path) else self.path / "source"
@@ -99,6 +105,21 @@ class BuildDirectory:
     def make(self, *arguments: str) -> str:
         compiler = ["LLVM=1"] if "CC_IS_CLANG" in self.settings else []
         return kbuild.make(self.path.resolve(), self.arch, *compiler, *arguments)
+
+
+def out_of_workspace(kernel: Kernel) -> Kernel:
+    """The next build there replaces its vmlinux and its source."""
+    sources = kernel.sources()
+    kernel = dataclasses.replace(kernel, sources=lambda: sources)
+    if not kernel.vmlinux:
+        return kernel
+    vmlinux: Path = kernel.vmlinux
+
+    def keep(entry: Path) -> None:
+        shutil.copy(vmlinux, entry)
+
+    kept = cache.entry("vmlinux", [kernel.image], keep) / vmlinux.name
+    return dataclasses.replace(kernel, vmlinux=kept)
 
 
 def _copy(tree: Path, copy: Path, left_out: Iterable[str], *options: str) -> None:
@@ -146,4 +167,5 @@ def build_source(tree: Path, target: kbuild.Target, changes: Changes, given: Pat
         note = driver.warnings_note(target.build(source, objects).replace(f"{source}/", ""))
         if note:
             driver.forget_objects(objects)  # or the next build would not say them again
-        return BuildDirectory(objects).get(f"built from {tree}", given).noting(note)
+        kernel = BuildDirectory(objects).get(f"built from {tree}", given)
+        return out_of_workspace(kernel).noting(note)

@@ -85,21 +85,24 @@ def _check(node: Node, case: Case) -> None:
     vm.expect(reports == due, f"for {case.transfer!r} the device reported {reports}, not {due}")
 
 
+RULES = [*_KEY_RULES.values(), "key-rights", "remote-access"]
+
+
 def provoke_all(node: Node) -> None:
-    """This leaves errors in the device's report."""
-    windows = node.has_device_memory_and_windows
+    """The device reports each of RULES."""
+    windows = "windows" in node.abilities
     cases = [*_local_cases(), *_remote_cases(windows=windows), *_transport_cases()]
-    for case in cases if node.has_error_completions else _event_cases():
+    for case in cases if "error-completions" in node.abilities else _event_cases():
         _check(node, case)
 
 
 def kill_qps(node: Node) -> None:
     """The fault strikes while the requester waits for an answer that was dropped."""
+    flushes = ["send", "receive"] if "error-completions" in node.abilities else []
     node.set_faults(
         {"point": "roce-frame", "action": "drop", "percent": 100},
         {"point": "roce-frame", "action": "qp-fatal"},
     )
-    flushes = ["send", "receive"] if node.has_error_completions else []
     program = f"verbs-errors {node.device} {node.gids[4]} send remote none event event"
     outcomes = node.run(" ".join([program, *flushes])).splitlines()[1:]
     node.set_faults()

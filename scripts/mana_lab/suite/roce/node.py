@@ -2,7 +2,7 @@
 """A guest that is ready for RoCE, and programs that run on two of them."""
 
 import dataclasses
-import ipaddress
+import functools
 import itertools
 import time
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from ...guest import modules
 from ...images.rdma_core import RdmaCore, releases
 from ...vm.agent import Result
 from ...vm.running import Vm
+from .. import rdma
 
 # Only a guard against hangs. It is below the agent's, so that a failure comes with its output.
 PATIENCE_SECONDS = 200
@@ -37,13 +38,14 @@ class Node:
     device: str
     addresses: Mapping[int, str]  # by IP version, as are the indexes of their GIDs
     gids: Mapping[int, int]
-    rdma_core: RdmaCore
+    rdma_core: RdmaCore | None = None  # or else the guest's own, which may be the user's
 
-    def using(self, rdma_core: RdmaCore) -> "Node":
+    def using(self, rdma_core: RdmaCore | None) -> "Node":
         return dataclasses.replace(self, rdma_core=rdma_core)
 
     def command(self, program: str, seconds: int = PATIENCE_SECONDS) -> str:
-        return f"timeout {seconds} with-rdma-core {self.rdma_core.name} {program}"
+        root = f"with-rdma-core {self.rdma_core.name} " if self.rdma_core else ""
+        return f"timeout {seconds} {root}{program}"
 
     def run(self, program: str) -> str:
         return self.vm.run(self.command(program))
@@ -54,52 +56,14 @@ class Node:
     def set_faults(self, *faults: Mapping[str, object]) -> None:
         self.vm.set_faults(faults)
 
-    def _has_linux(self, major: int, minor: int) -> bool:
-        return tuple(map(int, self.vm.machine.kernel.release.split(".")[:2])) >= (major, minor)
-
     @property
     def is_mana(self) -> bool:
         return self.device.startswith("mana_")
 
-    @property
-    def has_cm(self) -> bool:
-        return self._has_linux(6, 18)
-
-    @property
-    def has_error_completions(self) -> bool:
-        return self._has_linux(6, 18) and self.rdma_core.version >= 62
-
-    @property
-    def has_uc(self) -> bool:
-        return self._has_linux(7, 3) and self.rdma_core.version >= 65
-
-    @property
-    def has_zero_based_mrs(self) -> bool:
-        return self._has_linux(6, 18)
-
-    @property
-    def has_dma_buf_mrs(self) -> bool:
-        return self._has_linux(6, 18) and self.rdma_core.version >= 57
-
-    @property
-    def has_device_memory_and_windows(self) -> bool:
-        return self._has_linux(7, 3) and self.rdma_core.version >= 63
-
-    @property
-    def has_gigantic_pages(self) -> bool:
-        return self._has_linux(6, 18)
-
-    @property
-    def has_many_sges(self) -> bool:
-        """Older providers repeat the first SGE."""
-        return self.rdma_core.version >= 61
-
-
-def _gid_index(vm: Vm, device: str, address: str) -> int:
-    gid = ipaddress.IPv6Address(address if ":" in address else f"::ffff:{address}")
-    search = f"grep -ls {gid.packed.hex(':', 2)} /sys/class/infiniband/{device}/ports/1/gids/*"
-    wait_until(vm, f'[ -n "$({search})" ]')
-    return int(vm.try_run(search).output.split()[0].rpartition("/")[2])
+    @functools.cached_property
+    def abilities(self) -> set[str]:
+        """Of this driver and this rdma-core together, in the words of verbs-can."""
+        return set(self.run(f"verbs-can {self.device} {self.gids[4]}").split())
 
 
 def _configure(vm: Vm, interface: str, device: str, number: int) -> Node:
@@ -111,7 +75,7 @@ def _configure(vm: Vm, interface: str, device: str, number: int) -> Node:
     if vm.try_run("test -d /proc/sys/net/ipv6").status == 0:
         addresses[6] = f"2001:db8::{number}"
         vm.run(f"ip address add {addresses[6]}/64 dev {interface} nodad")
-    gids = {version: _gid_index(vm, device, each) for version, each in addresses.items()}
+    gids = {version: rdma.gid_index(vm, device, each) for version, each in addresses.items()}
     return Node(vm, device, addresses, gids, releases(vm.machine.kernel.arch)[-1])
 
 
@@ -119,6 +83,11 @@ def on_mana(vm: Vm, number: int = 1) -> Node:
     interface = modules.load_ethernet(vm)
     device = next(name for name in modules.load_rdma(vm) if name.startswith("mana_"))
     return _configure(vm, interface, device, number)
+
+
+def on_address(vm: Vm, device: str, address: str, rdma_core: RdmaCore | None = None) -> Node:
+    """For an interface that has its IPv4 address already."""
+    return Node(vm, device, {4: address}, {4: rdma.gid_index(vm, device, address)}, rdma_core)
 
 
 def on_soft_roce(vm: Vm, number: int) -> Node:
@@ -177,6 +146,9 @@ class Pair:
     def nodes(self) -> tuple[Node, Node]:
         return self.server, self.client
 
+    def can(self, *abilities: str) -> bool:
+        return all(node.abilities.issuperset(abilities) for node in self.nodes)
+
     def try_run(self, server: str, client: str, *, cm: bool = False) -> list[Result]:
         """Each command is a template for fill()."""
         port = unused_port()
@@ -199,9 +171,8 @@ class Pair:
 
     def expect_success(self, program: str, results: list[Result]) -> list[str]:
         ends = [
-            f"The {role}, with rdma-core {node.rdma_core.version}, ended with status "
-            f"{result.status}:\n{process.tail(result.output)}"
-            for role, node, result in zip(("server", "client"), self.nodes, results, strict=True)
+            f"The {role} ended with status {result.status}:\n{process.tail(result.output)}"
+            for role, result in zip(("server", "client"), results, strict=True)
         ]
         self.client.vm.expect(
             not any(result.status for result in results),

@@ -2,7 +2,9 @@
 """The test suite of rdma-core."""
 
 import re
+import tomllib
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...images.rdma_core import PYVERBS_TESTS
 from .node import Job, Node
@@ -36,6 +38,11 @@ def parse(output: str) -> dict[str, Verdict]:
         else:
             verdicts[name] = Verdict("failed", text + tracebacks.get(name, ""))
     return verdicts
+
+
+def is_lacking(name: str, output: str) -> bool:
+    lacks = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["failure"]
+    return any(name in each["tests"] and re.search(each["symptom"], output) for each in lacks)
 
 
 def run(node: Node) -> dict[str, Verdict]:

@@ -6,25 +6,16 @@ from collections import defaultdict
 from ...guest import health
 from .node import Node, wait_until
 
-# A guest can reserve a page of 1 GiB only while it boots, from RAM that holds an aligned one.
-GIGANTIC_KERNEL_ARGS = ("hugepagesz=1G", "hugepages=1", "nokaslr")
-GIGANTIC_MEMORY_MIB = 2560
-
+_GIGANTIC_PAGES = "/sys/kernel/mm/hugepages/hugepages-1048576kB/free_hugepages"
 _MR_TYPES = {"zero-based": "zero-based", "device-memory": "device"}
 
 
 def _kinds(node: Node) -> list[str]:
     has_udmabuf = node.vm.try_run("test -c /dev/udmabuf").status == 0
-    possible = {
-        "scattered": True,
-        "spliced": True,
-        "huge": True,
-        "gigantic": node.has_gigantic_pages and "hugepagesz=1G" in node.vm.machine.kernel_args,
-        "zero-based": node.has_zero_based_mrs,
-        "dma-buf": node.has_dma_buf_mrs and has_udmabuf,
-        "device-memory": node.has_device_memory_and_windows,
-    }
-    return [kind for kind, is_possible in possible.items() if is_possible]
+    possible = node.abilities - (set() if has_udmabuf else {"dma-buf"})
+    possible -= {"gigantic"} if node.vm.try_run(f"grep -x 1 {_GIGANTIC_PAGES}").status else set()
+    special = ("gigantic", "zero-based", "dma-buf", "device-memory")
+    return ["scattered", "spliced", "huge", *(kind for kind in special if kind in possible)]
 
 
 def move_patterns(node: Node) -> dict[str, set[int]]:

@@ -69,12 +69,11 @@ def perftest(pair: Pair, operation: str, measure: str = "bw", *, cm: bool = Fals
 
 def run_all(pair: Pair, *, thorough: bool) -> None:
     """Run what both ends can. Only a thorough run has each of perftest's programs."""
-    has_cm = all(node.has_cm for node in pair.nodes)
     pingpong(pair, "rc")
-    if all(node.has_uc for node in pair.nodes):
+    if pair.can("uc"):
         pingpong(pair, "uc")
     # With an older provider rping never ends, for want of a flush, nor ucmatose, of sq_sig_all.
-    if has_cm and all(node.has_error_completions for node in pair.nodes):
+    if pair.can("cm", "error-completions"):
         rping(pair)
         ucmatose(pair)
     for operation in ("write", "read", "send") if thorough else ("write",):
@@ -86,7 +85,7 @@ def run_variants(pair: Pair) -> None:
     pingpong(pair, "rc", "-e")
     for operation in ("write", "read", "send"):
         perftest(pair, operation, "lat")
-    if all(node.has_cm for node in pair.nodes):
+    if pair.can("cm"):
         perftest(pair, "write", cm=True)
 
 

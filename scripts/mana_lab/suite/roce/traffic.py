@@ -18,15 +18,14 @@ BAD_WIRES = (
 
 
 def exchange(pair: Pair, options: str = "") -> None:
-    server, client = (
-        f"verbs-traffic {options}{'' if node.has_many_sges else ' -s 1'}" for node in pair.nodes
-    )
+    lists = ("" if "many-sges" in node.abilities else "-s 1" for node in pair.nodes)
+    server, client = (f"verbs-traffic {options} {each}" for each in lists)
     pair.run(server + " {device} {gid} {port}", client + " {device} {gid} {port} {host}")
 
 
 def exchange_all(pair: Pair) -> None:
     exchange(pair)
-    if all(node.has_uc for node in pair.nodes):
+    if pair.can("uc"):
         exchange(pair, "-u")
 
 

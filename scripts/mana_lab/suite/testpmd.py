@@ -2,14 +2,11 @@
 """Debian's testpmd, driven through its prompt."""
 
 import contextlib
-import dataclasses
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from ..images import debian_programs
-from ..vm.machine import Machine
-from .rig import Port, Rig
+from .net import Net, Port
 
 _INPUT = "/tmp/testpmd.in"
 _OUTPUT = "/tmp/testpmd.out"
@@ -17,37 +14,24 @@ _PROMPT = "testpmd> "
 _MOUNTS = {"2M": "/tmp/huge-2M", "1G": "/tmp/huge-1G"}
 
 
-def with_dpdk(plain: Machine) -> Machine:
-    """A 1G page has to be set aside at boot, and the lowest gigabyte is never free."""
-    return dataclasses.replace(
-        plain,
-        cpus=2,
-        memory_mib=4096,
-        trees=[*plain.trees, debian_programs.dpdk(plain.kernel.arch)],
-        kernel_args=[
-            *plain.kernel_args,
-            *("hugepagesz=1G", "hugepages=1", "hugepagesz=2M", "hugepages=128"),
-        ],
+def _prepare(net: Net, pages: str) -> None:
+    # DPDK loads no plug-in from below a directory that all can write to, as an initramfs's root is.
+    directory = _MOUNTS[pages]
+    net.vm.run(
+        f"chmod 755 /; mkdir -p /var/run; [ -d {directory} ] || "
+        f"{{ mkdir {directory}; mount -t hugetlbfs -o pagesize={pages} none {directory}; }}"
     )
 
 
-def prepare(rig: Rig) -> None:
-    rig.vm.run("modprobe ib_uverbs; modprobe mana_ib")
-    # DPDK loads no plug-in from below a directory that all can write to, as an initramfs's root is.
-    rig.vm.run("chmod 755 /; mkdir -p /var/run")
-    for size, directory in _MOUNTS.items():
-        rig.vm.run(f"mkdir {directory}; mount -t hugetlbfs -o pagesize={size} none {directory}")
-
-
 class Testpmd:
-    def __init__(self, rig: Rig, pid: str) -> None:
-        self._rig = rig
+    def __init__(self, net: Net, pid: str) -> None:
+        self._net = net
         self._pid = pid
         self._prompts = 0
 
     def await_prompt(self) -> str:
         """Return what testpmd has printed since the prompt before."""
-        vm = self._rig.vm
+        vm = self._net.vm
         self._prompts += 1
         output = vm.run(
             f"while [ -d /proc/{self._pid} ] && "
@@ -58,7 +42,7 @@ class Testpmd:
         return output
 
     def command(self, line: str) -> str:
-        self._rig.vm.run(f"echo {shlex.quote(line)} > {_INPUT}")
+        self._net.vm.run(f"echo {shlex.quote(line)} > {_INPUT}")
         return self.await_prompt()
 
     def received(self, port: int = 0) -> int:
@@ -70,8 +54,9 @@ class Testpmd:
         return [(int(rx), int(tx)) for rx, tx in re.findall(pattern, self.command("stop"))]
 
 
-def command_line(rig: Rig, ports: Sequence[Port], options: str, pages: str = "2M") -> str:
-    device = ",".join([rig.pci_address, *(f"mac={port.mac}" for port in ports)])
+def command_line(net: Net, ports: Sequence[Port], options: str, pages: str = "2M") -> str:
+    _prepare(net, pages)
+    device = ",".join([net.pci_address, *(f"mac={port.mac}" for port in ports)])
     return (
         f"stdbuf -oL dpdk-testpmd -l 0-1 -a {device} --huge-dir {_MOUNTS[pages]} --no-telemetry -- "
         f"--total-num-mbufs=4096 --txd=128 --rxd=128 --no-mlockall {options}"
@@ -79,20 +64,20 @@ def command_line(rig: Rig, ports: Sequence[Port], options: str, pages: str = "2M
 
 
 @contextlib.contextmanager
-def running(rig: Rig, ports: Sequence[Port], options: str, pages: str = "2M") -> Iterator[Testpmd]:
+def running(net: Net, ports: Sequence[Port], options: str, pages: str = "2M") -> Iterator[Testpmd]:
     """Take ports from the kernel's driver for the length of the block, and give them back."""
-    vm = rig.vm
+    vm = net.vm
     vm.run("; ".join(f"ip link set {port} down" for port in ports))
     pid = vm.run(
         f"rm -f {_INPUT}; mkfifo {_INPUT}; : > {_OUTPUT}; "
-        f"{command_line(rig, ports, options, pages)} -i <>{_INPUT} >>{_OUTPUT} 2>&1 & echo $!"
+        f"{command_line(net, ports, options, pages)} -i <>{_INPUT} >>{_OUTPUT} 2>&1 & echo $!"
     )
     ended = f"while [ -d /proc/{pid} ]; do sleep 0.1; done"
     try:
-        testpmd = Testpmd(rig, pid)
+        testpmd = Testpmd(net, pid)
         testpmd.await_prompt()
         yield testpmd
         vm.run(f"echo quit > {_INPUT}; {ended}; tail -n 20 {_OUTPUT} | grep Bye")
     finally:
         vm.run(f"kill -KILL {pid} 2>/dev/null || true; {ended}")
-        rig.connect(ports)
+        net.connect(ports)

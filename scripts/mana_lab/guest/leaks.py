@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Memory that the drivers leave behind in the kernel when they are unloaded."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from ..images.kernel.image import Kernel
+from ..vm.running import Vm
+from . import stacks
+from .health import LeakError
+
+_KMEMLEAK = "/sys/kernel/debug/kmemleak"
+# It takes an object for lost only if that is five seconds old, and the same in two scans. What an
+# idle task's stack still has of a pointer would only hide a leak.
+_SCAN = f"""
+    echo stack=off > {_KMEMLEAK}; sleep 5.1
+    echo scan > {_KMEMLEAK}; echo scan > {_KMEMLEAK}
+    head -n 4000 {_KMEMLEAK}; echo clear > {_KMEMLEAK}
+"""
+# The drivers' own, and what the kernel hands to them
+_THEIRS = re.compile(r"\[mana(_ib)?\]|\bmana_|alloc_skb|\[ib_(core|uverbs)\]")
+_MOST_LEAKS = 10
+
+
+def has_kmemleak(vm: Vm) -> bool:
+    """It may be built in, but turned off."""
+    return vm.try_run(f"[ -e {_KMEMLEAK} ] && echo scan=off > {_KMEMLEAK}").status == 0
+
+
+def places(vm: Vm) -> dict[str, int]:
+    """Where the drivers' code is, which the kernel forgets when they are unloaded."""
+    listing = vm.try_run("cd /sys/module; grep -s . mana/sections/.text mana_ib/sections/.text")
+    found = re.findall(r"^(\w+)/sections/\.text:0x([\da-f]+)$", listing.output, re.MULTILINE)
+    return {module: int(address, 16) for module, address in found}
+
+
+def _named(frame: str, kernel: Kernel, bases: Mapping[str, int]) -> str:
+    if not re.fullmatch(r"0x[\da-f]+", frame):
+        return frame
+    for module, base in bases.items():
+        binary, offset = stacks.binary_of(kernel, module), int(frame, 16) - base
+        for each in binary.functions if binary else ():
+            if each.section == ".text" and each.address < offset <= each.address + each.size:
+                return f"{each.name}+{offset - each.address:#x}/{each.size:#x} [{module}]"
+        if not binary and 0 <= offset < len(kernel.modules[module].data):
+            return f".text+{offset:#x} [{module}]"
+    return frame
+
+
+def parse(report: str) -> Counter[tuple[int, tuple[str, ...]]]:
+    """How many objects were lost of each size, from each stack."""
+    found: Counter[tuple[int, tuple[str, ...]]] = Counter()
+    for size, stack in re.findall(
+        r"^unreferenced object .*\(size (\d+)\):\n(?:  .*\n)*?  backtrace.*\n((?:    .*\n)*)",
+        report + "\n",
+        re.MULTILINE,
+    ):
+        found[int(size), tuple(re.findall(r"^ +(?:\[<\w+>\] )?(.*)", stack, re.MULTILINE))] += 1
+    return found
+
+
+def scan(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
+    errors = []
+    for (size, frames), count in parse(vm.run(_SCAN, 5 * vm.machine.seconds)).items():
+        stack = [_named(frame, vm.machine.kernel, bases) for frame in frames]
+        if maker := next(filter(_THEIRS.search, stack), None):
+            what = f"{count} x {size} bytes from {maker.partition('+')[0]}() were never freed"
+            errors.append(LeakError("\n ".join([what, *stack])))
+    return errors[:_MOST_LEAKS]

@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Bugs that released drivers have, as the files in tests/bugs/upstream describe them."""
+
+import fnmatch
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..base.paths import BUGS
+from ..base.toml_table import Table
+from ..base.versions import numbers
+
+DIRECTORY = BUGS / "upstream"
+
+Version = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Span:
+    """Of versions. Each end stands for all that begin with it; with no last, there is no end."""
+
+    first: Version
+    last: Version
+
+    @classmethod
+    def parse(cls, text: str) -> "Span | None":
+        if not (found := re.fullmatch(r"(\d+(?:\.\d+)+)(-(\d+(?:\.\d+)+)?)?", text, re.ASCII)):
+            return None
+        return cls(numbers(found[1]), numbers(found[3] or "" if found[2] else found[1]))
+
+    def __contains__(self, version: Version) -> bool:
+        return self.first <= version and version[: len(self.last)] <= self.last
+
+    def __str__(self) -> str:
+        first, last = (".".join(map(str, end)) for end in (self.first, self.last))
+        return first if first == last else f"{first} to {last}" if last else f"{first} on"
+
+
+@dataclass(frozen=True)
+class Sign:
+    """One finding that a bug causes."""
+
+    test: str  # a glob
+    step: str  # a pattern for all of its label
+    text: str  # a pattern
+
+    def fits(self, test: str, step: str, text: str) -> bool:
+        is_there = fnmatch.fnmatchcase(test, self.test) and re.fullmatch(self.step, step)
+        return bool(is_there and re.search(self.text, text))
+
+
+@dataclass(frozen=True)
+class UpstreamBug:
+    name: str
+    cause: str
+    fix: str | None  # the commit to backport
+    spans: tuple[Span, ...]
+    signs: tuple[Sign, ...]
+
+    def is_in(self, version: Version) -> bool:
+        return any(version in span for span in self.spans)
+
+    def __str__(self) -> str:
+        remedy = f"Backport {self.fix}." if self.fix else "No upstream fix is known."
+        return f"{self.cause} {remedy}"
+
+
+def read(path: Path) -> UpstreamBug:
+    top = Table.read(path, ["cause", "fix", "linux", "sign"])
+    spans = [Span.parse(str(text)) for text in top.items("linux")]
+    if None in spans:
+        raise top.error('linux needs versions such as "6.1", "6.12-6.18.3" or "7.3-"')
+    signs = [
+        Sign(
+            sign.text("test"), sign.pattern("step") or "", sign.pattern("text") or sign.text("text")
+        )
+        for sign in top.tables("sign", ["test", "step", "text"])
+    ]
+    cause = " ".join(top.text("cause").split())
+    return UpstreamBug(
+        path.stem, cause, top.optional_text("fix"), (*filter(None, spans),), (*signs,)
+    )
+
+
+@functools.cache
+def bugs() -> dict[str, UpstreamBug]:
+    return {path.stem: read(path) for path in sorted(DIRECTORY.glob("*.toml"))}
+
+
+def behind(test: str, step: str, text: str) -> list[UpstreamBug]:
+    """Those that a finding has the fingerprint of."""
+    return [bug for bug in bugs().values() if any(s.fits(test, step, text) for s in bug.signs)]

@@ -1,0 +1,209 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Which lines of the drivers ran.
+
+QEMU logs each block of code as it translates it, which it does just before it first runs it. So
+this works on an unchanged kernel, costs nothing while it runs, and outlasts a panic.
+"""
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..base import cache
+from ..base.console import step
+from ..base.errors import LabError
+from ..base.paths import GUEST_FILES
+from ..guest import stacks
+from ..images.kernel import stock
+from ..images.kernel.image import Kernel
+from ..images.kernel.lines import Binary, Line
+from ..vm.files import Files
+from ..vm.machine import Machine
+
+_DRIVERS = ("mana", "mana_ib")
+_BLOCK = re.compile(r"^0x([\da-f]+): *\n((?:OBJD-T: [\da-f]+\n)+)", re.MULTILINE)
+_PLACES = re.compile(r"mana-lab: sections of (\w+):(.*)")
+_SECTION = re.compile(r"Disassembly of section (\S+):")
+_INSTRUCTION = re.compile(r" *([\da-f]+):\t((?:[\da-f]+ )+)")
+_RELOCATION = re.compile(r"\t+[\da-f]+: R_")
+
+
+@dataclass(frozen=True)
+class LineCounts:
+    functions: int
+    functions_run: int
+    lines: int
+    lines_run: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.functions_run} of {self.functions} functions "
+            f"({self.functions_run / self.functions:.1%}) and {self.lines_run} of {self.lines} "
+            f"lines ({self.lines_run / self.lines:.1%})"
+        )
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Of each line that has code, whether any of that code ran."""
+
+    ran: dict[Line, bool]
+    sources: dict[str, str]  # the text of the files, where it is at hand
+
+    def lines(self) -> dict[tuple[str, int], bool]:
+        found: dict[tuple[str, int], bool] = defaultdict(bool)
+        for line, has_run in sorted(self.ran.items()):
+            found[line.file, line.number] |= has_run
+        return found
+
+    def functions(self) -> dict[Line, bool]:
+        """Each by its first line."""
+        firsts: dict[tuple[str, str], Line] = {}
+        found: dict[Line, bool] = defaultdict(bool)
+        for line, has_run in sorted(self.ran.items()):
+            found[firsts.setdefault((line.file, line.function), line)] |= has_run
+        return found
+
+    def counts(self) -> LineCounts:
+        functions, lines = self.functions().values(), self.lines().values()
+        return LineCounts(len(functions), sum(functions), len(lines), sum(lines))
+
+
+@dataclass
+class Section:
+    # By address. The bytes of one that the loader fills in are not known.
+    instructions: dict[int, tuple[int, bytes | None]] = field(default_factory=dict)
+    ran: set[int] = field(default_factory=set)
+
+    def mark(self, start: int, code: bytes) -> None:
+        """Other code may have been at its place, and the kernel patches some of its own."""
+        addresses, agreement, at = [], 0, start
+        while at < start + len(code):
+            if at not in self.instructions:
+                return
+            size, known = self.instructions[at]
+            if known:
+                agreement += 1 if code[at - start : at - start + size] == known else -1
+            addresses.append(at)
+            at += size
+        if agreement >= 0:
+            self.ran.update(addresses)
+
+
+def sections_in(disassembly: str) -> dict[str, Section]:
+    sections: dict[str, Section] = defaultdict(Section)
+    instructions, address = Section().instructions, 0
+    for line in disassembly.splitlines():
+        if found := _INSTRUCTION.match(line):
+            # objdump shows bytes, or else little-endian words.
+            code = b"".join(bytes.fromhex(word)[::-1] for word in found[2].split())
+            instructions[address := int(found[1], 16)] = (len(code), code)
+        elif _RELOCATION.match(line):
+            instructions[address] = (instructions[address][0], None)
+        elif found := _SECTION.match(line):
+            instructions = sections[found[1]].instructions
+    return dict(sections)
+
+
+def _disassembled(binary: Binary) -> dict[str, Section]:
+    options = ["--disassemble", "--insn-width=16"]
+    if binary.is_module:
+        return sections_in(binary.tool("objdump", *options, "--reloc"))
+    parts = []
+    for section in (".text", ".init.text"):
+        starts = {each.address: each for each in binary.functions if each.section == section}
+        placed = binary.lines(section, starts)
+        own = [starts[at] for at, lines in placed.items() if lines and lines[-1].is_drivers]
+        for each in own:
+            span = (f"--start-address={each.address}", f"--stop-address={each.address + each.size}")
+            parts.append(binary.tool("objdump", *options, *span))
+    return sections_in("".join(parts))
+
+
+def blocks_in(log: str) -> Iterator[tuple[int, bytes]]:
+    for address, dump in set(_BLOCK.findall(log)):
+        yield int(address, 16), bytes.fromhex(dump.replace("OBJD-T: ", ""))
+
+
+def _places(console: str) -> set[tuple[str, str, int]]:
+    return {
+        (module, section, int(address, 16))
+        for module, listing in _PLACES.findall(console)
+        for section, address in re.findall(r"(\S+):0x([\da-f]+)", listing)
+    }
+
+
+def _wrappers() -> Path:
+    script = GUEST_FILES / "load-and-tell.sh"
+
+    def make(tree: Path) -> None:
+        (directory := tree / "usr/local/bin").mkdir(parents=True)
+        for name in ("modprobe", "insmod"):
+            (directory / name).symlink_to(script.stem)
+
+    return cache.entry("coverage-wrappers", [], make)
+
+
+class Meter:
+    def __init__(self, kernel: Kernel) -> None:
+        """Refuse a kernel that cannot be measured before any test is run."""
+        self._kernel = kernel
+        self._binaries = {
+            name if name in kernel.modules else None: self._binary(name)
+            for name in filter(kernel.has, _DRIVERS)
+        }
+
+    def _binary(self, name: str) -> Binary:
+        kernel = self._kernel
+        if binary := stacks.binary_of(kernel, name if name in kernel.modules else None):
+            return binary
+        if path := stock.with_debug_information(kernel, name):
+            return Binary(path, kernel.arch)
+        raise LabError(
+            f"{name} of Linux {kernel.release} has no tables of lines, which --coverage needs; "
+            "build it with CONFIG_DEBUG_INFO, do not strip it, or use --driver"
+        )
+
+    def watching(self, machine: Machine) -> Machine:
+        return dataclasses.replace(
+            machine,
+            logs_blocks=True,
+            trees=[*machine.trees, _wrappers()],
+            kernel_args=["nokaslr", *machine.kernel_args],
+        )
+
+    def _mark(self, code: dict[str | None, dict[str, Section]], files: Files) -> None:
+        blocks = list(blocks_in(files.blocks.read_text(errors="replace")))
+        files.blocks.unlink()
+        places: Iterable[tuple[str | None, str, int]] = [
+            *_places(files.console.read_text(errors="replace")),
+            *((None, name, 0) for name in code.get(None, ())),
+        ]
+        for module, name, base in places:
+            if section := code.get(module, {}).get(name):
+                for address, block in blocks:
+                    if address - base in section.instructions:
+                        section.mark(address - base, block)
+
+    def read(self, boots: Sequence[Files]) -> Reach:
+        with step("Finding the lines that ran"):
+            code = {module: _disassembled(binary) for module, binary in self._binaries.items()}
+            for files in boots:
+                if files.blocks.exists():
+                    self._mark(code, files)
+            ran: dict[Line, bool] = defaultdict(bool)
+            for module, binary in self._binaries.items():
+                for name, section in code[module].items():
+                    for address, lines in binary.lines(name, section.instructions).items():
+                        for line in lines:
+                            ran[line] |= address in section.ran
+        own = {line: has_run for line, has_run in ran.items() if line.is_drivers}
+        if not any(own.values()):
+            raise LabError(
+                "no line of the drivers was seen to run; --coverage needs their debug information, "
+                "the console, and a QEMU that was built without Capstone"
+            )
+        return Reach(own, dict(self._kernel.sources()))

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""After the tests of each rig, the drivers are unloaded, and must have left nothing behind."""
+
+from collections.abc import Sequence
+
+from ...guest.guest import Guest
+from ...guest.health import LeakError
+from .. import net
+from ..definition import Definition, Turn
+
+# The stack keeps a few frames on each CPU, until that next receives.
+_FLUSH = """
+    for cpu in $(seq 0 $(($(nproc) - 1))); do
+        taskset -c $cpu busybox ping -qc1 127.0.0.1 >/dev/null
+    done
+    sleep 3
+"""
+
+
+def _scan(guest: Guest) -> None:
+    """Unload the drivers, and look for objects of the device, memory and pages that are left."""
+    guest.unload()
+    net.forget_interfaces(guest)
+    pools = guest.vm.try_run(f"{_FLUSH} page-pools")
+    if not pools.status and pools.output:
+        pages = sum(map(int, pools.output.split()))
+        guest.inquest.errors.append(LeakError(f"{pages} pages never came back to their page pool"))
+
+
+def scans(tests: Sequence[Definition]) -> list[Definition]:
+    cabled = dict.fromkeys(test.rig for test in tests if test.rig.peers)
+    return [
+        Definition(
+            f"leaks.{rig.name}",
+            _scan,
+            rig,
+            min(test.tier for test in tests if test.rig == rig),
+            look="where the drivers free what the tests of this boot made them allocate",
+            turn=Turn.LEAK_SCAN,
+        )
+        for rig in cabled
+    ]

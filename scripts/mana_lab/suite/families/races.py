@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Control operations, over and over, on CPUs that really run side by side."""
+
+from ...guest.guest import Guest
+from .. import needs, rigs
+from ..definition import Family, Tier
+from ..net import SMALLEST_RING
+
+TESTS = Family(rigs.USERS, Tier.STANDARD, needs.TWO_CPUS)
+
+_STEERINGS = 400
+_LINK_CYCLES = 80
+_CHANNEL = "mana_hwc_send_request() and mana_hwc_handle_resp()"
+
+
+def _on_each_cpu(guest: Guest, command: str) -> None:
+    """On one of the two, the answer's interrupt comes to the other CPU."""
+    for cpu in range(2):
+        with guest.step(f"on CPU {cpu}"):
+            guest.vm.run(f"taskset -c {cpu} sh -ec '{command}'", 5 * guest.vm.machine.seconds)
+
+
+@TESTS.test("races.commands", look=_CHANNEL)
+def commands(guest: Guest) -> None:
+    """Send commands back to back from each of two CPUs, and then from both at once."""
+    interface = guest.interface()
+    guest.vm.run(f"ip link set {interface} up")
+    steering = f"steer-again {interface} {_STEERINGS}"
+    _on_each_cpu(guest, steering)
+    if not guest.vm.machine.why_no_verbs:
+        with guest.step("on both CPUs"):
+            verbs = f"verbs-abi {guest.verbs_devices()[0]} mr length"
+            guest.vm.run(f"taskset -c 0 {steering} & taskset -c 1 {verbs}; wait $!")
+
+
+@TESTS.test("races.link", tier=Tier.FULL, look=_CHANNEL)
+def link(guest: Guest) -> None:
+    """Take the link down and up 80 times from each of two CPUs."""
+    interface = guest.interface()
+    guest.vm.try_run(f"ethtool -G {interface} rx {SMALLEST_RING}")
+    cycle = f"link set {interface} down\\nlink set {interface} up\\n"
+    _on_each_cpu(guest, f'for _ in $(seq {_LINK_CYCLES}); do printf "{cycle}"; done | ip -batch -')

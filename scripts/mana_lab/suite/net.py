@@ -1,0 +1,270 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A guest in which ports of the device are cabled to peers.
+
+The peers are virtio NICs in the guest's network namespace "peer". They check every checksum in
+software, and they outlive whatever is done to the device and its driver.
+"""
+
+import contextlib
+import functools
+import re
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..guest import health
+from ..guest.guest import Guest, SkipError
+from ..vm.machine import ADAPTER_IN_SYSFS
+from ..vm.running import Vm
+from .definition import Body
+from .rigs import PEER_MAC
+
+IN_PEER = "ip netns exec peer"
+PEER_MTU = 16384
+SMALLEST_RING = 128
+
+# While "ethtool -L" shrinks a port, the stack picks queues from its old table.
+STALE_QUEUE = r"selects TX queue \d+, but real number"
+_BACKGROUND_DATAGRAMS = 1_000_000
+_FIRST_PAUSE_SECONDS = 0.01
+_PATIENCE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Port:
+    """The names and addresses at the two ends of one cable."""
+
+    index: int
+    name: str
+    mac: str
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def address(self) -> str:
+        return f"10.1.{self.index}.1"
+
+    @property
+    def peer(self) -> str:
+        return f"peer{self.index}"
+
+    @property
+    def peer_mac(self) -> str:
+        return PEER_MAC.format(self.index)
+
+    @property
+    def peer_address(self) -> str:
+        return f"10.1.{self.index}.2"
+
+
+def within(vm: Vm, condition: Callable[[], object], seconds: float = _PATIENCE_SECONDS) -> bool:
+    """Whether it comes true in that much of the guest's time."""
+    pause, waited = _FIRST_PAUSE_SECONDS, 0.0
+    while not condition():
+        if waited >= seconds:
+            return False
+        vm.run(f"sleep {pause}")
+        pause, waited = min(2 * pause, seconds / 8), waited + pause
+    return True
+
+
+def wait(vm: Vm, condition: Callable[[], object], what: str) -> None:
+    vm.expect(within(vm, condition), f"waited in vain for {what}")
+
+
+def ip(lines: Sequence[str], options: str = "") -> str:
+    """A command for many of ip's, since starting a program is most of what one costs."""
+    return "\n".join([f"ip {options} -batch - <<END", *lines, "END\n"])
+
+
+class Net:
+    def __init__(self, vm: Vm) -> None:
+        self.vm = vm
+        self.ports: list[Port] = []  # those that have a peer
+        self.loop: list[Port] = []  # those that are cabled to each other
+        self.is_connected = False
+
+    @property
+    def first(self) -> Port:
+        return self.ports[0]
+
+    def start(self) -> None:
+        """Take a guest that has just booted to the point where every port answers its peer."""
+        vm = self.vm
+        if vm.try_run("ip netns add peer").status:
+            raise SkipError("the kernel has no network namespaces; set CONFIG_NET_NS")
+        # Without IPv6 and ARP a link is silent, so that tests can count frames exactly.
+        quiet = "echo 1 | tee /proc/sys/net/ipv6/conf/*/disable_ipv6 &>/dev/null || :"
+        vm.run(f"modprobe -a mana virtio_net; {quiet}; {IN_PEER} sh -c '{quiet}'")
+        names = self._names()
+        for row in vm.state()["ports"]:
+            index, mac = row["index"], row["mac"]
+            vm.expect(mac in names, f"no interface has the address of port {index}, {mac}")
+            has_peer = PEER_MAC.format(index) in names
+            (self.ports if has_peer else self.loop).append(Port(index, names[mac], mac))
+        here = [
+            f"link set {names[port.peer_mac]} netns peer name {port.peer}" for port in self.ports
+        ]
+        there = ["link set lo up"]
+        for port in self.ports:
+            there += [
+                f"link set {port.peer} mtu {PEER_MTU} promisc on up",
+                f"address add {port.peer_address}/24 dev {port.peer}",
+                f"neighbour add {port.address} lladdr {port.mac} dev {port.peer}",
+            ]
+        merging = "; ".join(f"ethtool -K {port.peer} gro off" for port in self.ports)
+        vm.run(f"{ip(here)}{ip(there, '-netns peer')}{IN_PEER} sh -ec '{merging}'")
+        self.connect()
+
+    def _names(self) -> dict[str, str]:
+        listing = self.vm.run("cd /sys/class/net; grep . eth*/address /dev/null")
+        return {mac: name for name, mac in re.findall(r"^(.*)/address:(.*)", listing, re.MULTILINE)}
+
+    def _name_again(self) -> None:
+        """A new interface takes the first free name, which may have been a peer's."""
+        names = self._names()
+        for ports in (self.ports, self.loop):
+            ports[:] = [Port(x.index, names.get(x.mac, x.name), x.mac) for x in ports]
+
+    def shrink(self, port: Port) -> None:
+        """Filling a ring is most of what a port's every change costs on a debug kernel."""
+        self.vm.try_run(f"ethtool -G {port} rx {SMALLEST_RING}")
+
+    def connect(self, ports: Sequence[Port] | None = None) -> None:
+        """Wait for the driver to make the interfaces, and configure them."""
+        ports = ports or self.ports
+        self.wait_for(f"grep -q {ports[-1].mac} {ADAPTER_IN_SYSFS}/net/*/address")
+        self._name_again()
+        ports = [self.ports[port.index] for port in ports]
+        lines = []
+        for port in ports:
+            self.shrink(port)
+            lines += [
+                f"link set {port} up",
+                f"address replace {port.address}/24 dev {port}",
+                f"neighbour replace {port.peer_address} lladdr {port.peer_mac} dev {port}",
+            ]
+        self.vm.run(ip(lines))
+        self.ping(*ports)
+        self.is_connected = True
+
+    def wait(self, condition: Callable[[], object], what: str) -> None:
+        wait(self.vm, condition, what)
+
+    def wait_for(self, command: str) -> None:
+        self.wait(lambda: self.vm.try_run(command).status == 0, f"{command!r} to succeed")
+
+    def ping(self, *ports: Port, size: int = 56) -> None:
+        """A port drops frames for a moment after it has been rebuilt, so one answer is enough."""
+        for port in ports or [self.first]:
+            answered = self.vm.try_run(
+                f"for _ in $(seq 20); do busybox ping -q -c1 -W2 -s{size} {port.peer_address} "
+                "&& exit; sleep 0.5; done; false"
+            )
+            self.vm.expect(not answered.status, f"a ping of {size} bytes from {port} got no answer")
+
+    def copy_file(self, port: Port | None = None, size: int = 256 << 10) -> None:
+        """Send a file to the peer and back."""
+        self.vm.run(
+            f"head -c {size} /usr/lib/*/libc.so.6 > /tmp/sent; "
+            f"port=$({IN_PEER} tcp-serve 'dd bs={size} count=1 iflag=fullblock 2>/dev/null'); "
+            f"nc {(port or self.first).peer_address} $port < /tmp/sent | cmp /tmp/sent"
+        )
+
+    @functools.cached_property
+    def pci_address(self) -> str:
+        return self.vm.run(f"basename {ADAPTER_IN_SYSFS}")
+
+    def port_state(self, port: Port | None = None) -> dict[str, Any]:
+        return dict(self.vm.state()["ports"][(port or self.first).index])
+
+    def rings(self, kind: str, port: Port | None = None) -> list[dict[str, Any]]:
+        index, queues = (port or self.first).index, self.vm.state()["queues"]
+        return [each for each in queues if each["kind"] == kind and each.get("port") == index]
+
+    def statistics(self, port: Port | None = None) -> dict[str, int]:
+        rows = re.findall(r"(\S+): (\d+)", self.vm.run(f"ethtool -S {port or self.first}"))
+        return {name: int(value) for name, value in rows}
+
+    def settings(self, option: str) -> dict[str, list[str]]:
+        """What ethtool shows, if anything. Where it shows a maximum, that comes first."""
+        result, found = self.vm.try_run(f"ethtool {option} {self.first}"), dict[str, list[str]]()
+        shown = "" if result.status else result.output
+        for name, value in re.findall(r"^\s*([\w -]+?) *:[ \t]*(\S+)", shown, re.MULTILINE):
+            found.setdefault(name, []).extend([] if value == "n/a" else [value])
+        return {name: values for name, values in found.items() if values}
+
+    @contextlib.contextmanager
+    def background(self, *commands: str) -> Iterator[None]:
+        pids = self.vm.run("; ".join(f"{each} &>/dev/null & echo $!" for each in commands)).split()
+        gone = "; ".join(f"while [ -d /proc/{pid} ]; do sleep 0.01; done" for pid in pids)
+        try:
+            yield
+        finally:
+            if self.vm.qemu.child.poll() is None:
+                self.vm.try_run(f"kill {' '.join(pids)} || :; {gone}")
+
+    @property
+    def pinging(self) -> str:
+        """A command for traffic that costs little, even in a long wait."""
+        return f"{IN_PEER} busybox ping -q -i 0.1 {self.first.address}"
+
+    def traffic_commands(self) -> list[str]:
+        """UDP each way on the first port. Unlike TCP, it does not back off after an outage."""
+        return [
+            f"udp-send {self.first.peer_address} 5000 {_BACKGROUND_DATAGRAMS} 1400",
+            f"{IN_PEER} udp-send {self.first.address} 5000 {_BACKGROUND_DATAGRAMS} 1400",
+        ]
+
+    @contextlib.contextmanager
+    def traffic(self) -> Iterator[None]:
+        with self.background(*self.traffic_commands()):
+            self.await_traffic()
+            yield
+
+    def await_traffic(self, frames: int = 8) -> None:
+        def counts() -> list[int]:
+            counters = self.port_state()["counters"]
+            return [counters["tx-unicast"], counters["rx-unicast"]]
+
+        goals = [count + frames for count in counts()]
+        self.wait(lambda: all(map(int.__ge__, counts(), goals)), "traffic in both directions")
+
+    def expect_empty_ledger(self) -> None:
+        left = health.live_objects(self.vm)
+        self.vm.expect(not left, f"the device still holds {left}")
+
+
+def per_queue(statistics: dict[str, int], name: str) -> list[int]:
+    """The counters of "ethtool -S" that match a name such as rx_N_packets."""
+    pattern = re.compile(name.replace("N", r"\d+"))
+    return [value for key, value in statistics.items() if pattern.fullmatch(key)]
+
+
+_nets: weakref.WeakKeyDictionary[Guest, Net] = weakref.WeakKeyDictionary()
+
+
+def of(guest: Guest) -> Net:
+    """Each test leaves it as it found it, or else fails, and the next gets a new boot."""
+    guest.interface()
+    if guest not in _nets:
+        (net := Net(guest.vm)).start()
+        _nets[guest] = net
+    if not _nets[guest].is_connected:
+        _nets[guest].connect()
+    return _nets[guest]
+
+
+def forget_interfaces(guest: Guest) -> None:
+    if guest in _nets:
+        _nets[guest].is_connected = False
+
+
+def cabled(body: Callable[[Guest, Net], None]) -> Body:
+    @functools.wraps(body)
+    def with_net(guest: Guest) -> None:
+        body(guest, of(guest))
+
+    return with_net

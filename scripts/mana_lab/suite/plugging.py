@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Taking the device from its driver, in each way that a guest or a host can, and giving it back."""
+
+from collections.abc import Mapping
+
+from ..base.errors import LabError
+from ..guest.guest import DRIVER_IN_SYSFS
+from ..vm.machine import escape
+from .net import Net
+
+
+def remove_and_rescan(net: Net) -> None:
+    net.vm.run(f"echo 1 > /sys/bus/pci/devices/{net.pci_address}/remove")
+    net.expect_empty_ledger()
+    net.vm.run("echo 1 > /sys/bus/pci/rescan")
+    net.connect()
+
+
+def unbind(net: Net) -> None:
+    net.vm.run(f"echo {net.pci_address} > {DRIVER_IN_SYSFS}/unbind")
+    net.expect_empty_ledger()
+
+
+def binding(net: Net) -> str:
+    """The command, which does nothing if the driver has bound itself."""
+    return f"cd {DRIVER_IN_SYSFS}; [ -e {net.pci_address} ] || echo {net.pci_address} > bind"
+
+
+def rebind(net: Net) -> None:
+    unbind(net)
+    net.vm.run(binding(net))
+    net.connect()
+
+
+def _is_plugged(net: Net) -> bool:
+    devices = net.vm.qmp("qom-list", {"path": "/machine/peripheral"})
+    return any(device["name"] == "mana0" for device in devices)
+
+
+def replug(net: Net, changes: Mapping[str, str] | None = None) -> None:
+    """Unplug the device, and plug in a new one. Objects left behind show up in the report."""
+    vm = net.vm
+    vm.qmp("device_del", {"id": "mana0"})
+    net.wait(lambda: not _is_plugged(net), "the guest to give up the device")
+    device = [vm.machine.adapters[0].options(0, vm.files)[-1], f"mac={net.first.mac}"]
+    device += [f"{name}={escape(value)}" for name, value in (changes or {}).items()]
+
+    def plug() -> bool:
+        # QEMU frees the old device's back ends a moment after the device has gone.
+        if (refusal := vm.hmp(f"device_add {','.join(device)}")) and "in use" not in refusal:
+            raise LabError(f"QEMU refused the new device: {refusal}")
+        return not refusal
+
+    net.wait(plug, "QEMU to free the back ends")
+    net.connect()
+
+
+def suspend(net: Net) -> None:
+    """The kernel stops short of sleeping, and resumes each device at once."""
+    net.vm.run("echo devices > /sys/power/pm_test; echo freeze > /sys/power/state")

@@ -1,0 +1,209 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The machines that tests run on. Those of one rig share a boot."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..base.arch import ARM64, Arch
+from ..base.console import listed
+from ..images import debian_programs, rdma_core, selftests, share
+from ..vm.machine import USER_NETWORK, Adapter, Machine, Pace, is_off
+
+# Time passes with instructions, and jumps ahead while the guest is idle. So a wait costs nothing,
+# a busy host makes no deadline pass, and the guest takes one of the host's cores.
+VIRTUAL_TIME = ("-icount", "shift=0,sleep=off")
+PEER_MAC = "02:00:00:00:02:{:02x}"
+
+FIRST_HUB = 200  # clear of those in --qemu-args
+_PEERS_MODULES = ("virtio_net",)
+# What a kernel without KASAN can be told to check
+_BOOT_CHECKS = ("slub_debug=FZP,kmalloc-*,skbuff*", "page_poison=1", "kfence.sample_interval=100")
+
+
+def with_checks(machine: Machine) -> Machine:
+    checks = ("kasan_multi_shot",) if machine.kernel.has_kasan else _BOOT_CHECKS
+    return dataclasses.replace(machine, kernel_args=[*checks, *machine.kernel_args])
+
+
+def _differs(given: str, wanted: str) -> bool:
+    return is_off(given) != is_off(wanted) if wanted in ("on", "off") else given != wanted
+
+
+@dataclass(frozen=True)
+class Rig:
+    """How a machine differs from the one that the user's options describe."""
+
+    name: str = ""
+    peers: int = 0  # ports that are each cabled to a virtio NIC, in place of the user's ports
+    has_loop: bool = False  # two more ports, cabled to each other
+    cpus: int | None = None  # with four, in two NUMA nodes of two threads
+    memory_mib: int = 0  # beyond the usual
+    has_iommu: bool = False
+    has_disk: bool = False  # empty, and as large as its memory
+    has_second_adapter: bool = False  # on the root bus, where it has no slot
+    has_virtual_time: bool = False
+    needs_verbs: bool = False
+    properties: tuple[tuple[str, str], ...] = ()
+    kernel_args: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()  # beyond the usual, if the kernel has them
+    programs: tuple[Callable[[Arch], Path], ...] = ()
+
+    def absence(self, users: Machine) -> str:
+        """Why it cannot be had, if that is known without a boot."""
+        if self != USERS and users.pace != Pace.HOST and (self.peers or users.pace != Pace.RECORD):
+            return "it needs the host to look at the device while the guest waits"
+        given, wanted = users.adapters[0].properties, dict(self.properties)
+        wanted |= {"mode": "vf"} if self.peers > 1 else {}  # a PF has one port
+        for name, value in wanted.items():
+            if _differs(given.get(name, value), value):
+                return f"it needs {name}={value}, and --property says otherwise"
+        taken = [name for name in given if name.startswith(("netdev", "command-log"))]
+        if self.peers and taken:
+            return f"it sets {listed(taken)} itself, and --property says otherwise"
+        if self.peers and not all(map(users.kernel.has, _PEERS_MODULES)):
+            return "the kernel has no virtio_net for a peer; set CONFIG_VIRTIO_NET"
+        return users.why_no_verbs if self.needs_verbs else ""
+
+    def machine(self, users: Machine) -> Machine:
+        if self == USERS:
+            return users
+        kernel = users.kernel.also_loading(self.modules) if self.modules else users.kernel
+        trees = [tree for make in self.programs if (tree := make(kernel.arch)) not in users.trees]
+        machine = dataclasses.replace(
+            users.with_properties(dict(self.properties)),
+            kernel=kernel,
+            cpus=self.cpus or users.cpus,
+            memory_mib=users.memory_mib
+            + self.memory_mib
+            + share.memory_for(trees, kernel.page_kib),
+            # The user's files come last, so that a build of rdma-core wins.
+            trees=[*trees, *users.trees],
+            kernel_args=[*self.kernel_args, *users.kernel_args],
+        )
+        if self.peers:
+            machine = self._cabled(machine)
+        if self.cpus == 4:
+            machine = _in_two_nodes(machine)
+        if self.has_disk:
+            disk = f"if=virtio,driver=null-co,read-zeroes=on,size={machine.memory_mib}M,snapshot=on"
+            machine = machine.with_qemu_args("-drive", disk)
+        if self.has_iommu:
+            machine = behind_iommu(machine)
+        if self.has_virtual_time and not machine.counts_instructions:
+            machine = dataclasses.replace(machine.with_qemu_args(*VIRTUAL_TIME), accelerator="tcg")
+        return machine
+
+    def _cabled(self, machine: Machine) -> Machine:
+        hubs = [f"hubport,hubid={FIRST_HUB + index}" for index in range(self.peers + 1)]
+        machine = with_peers(machine, [(hub, hub) for hub in hubs[:-1]])
+        first = machine.adapters[0]
+        loop = [hubs[-1], hubs[-1]] if self.has_loop else []
+        first = dataclasses.replace(first, backends=[*first.backends, *loop], has_command_log=True)
+        others = [Adapter([USER_NETWORK], has_slot=False)] if self.has_second_adapter else []
+        return dataclasses.replace(machine, adapters=[first, *others])
+
+
+def with_peers(machine: Machine, cables: list[tuple[str, str]]) -> Machine:
+    """A cable is the -netdev values, less their ids, for a port and for its peer."""
+    for index, (_, backend) in enumerate(cables):
+        peer = f"virtio-net-pci,netdev=peer{index},mac={PEER_MAC.format(index)},romfile="
+        machine = machine.with_qemu_args("-netdev", f"{backend},id=peer{index}", "-device", peer)
+    first = dataclasses.replace(machine.adapters[0], backends=[own for own, _ in cables])
+    # An empty root port that Linux has suspended never hears of a new device from QEMU.
+    kernel_args = ["pcie_port_pm=off", *machine.kernel_args]
+    return dataclasses.replace(machine, adapters=[first], kernel_args=kernel_args)
+
+
+def _in_two_nodes(machine: Machine) -> Machine:
+    machine = machine.with_qemu_args("-smp", "sockets=2,cores=1,threads=2")
+    for node in range(2):
+        machine = machine.with_qemu_args(
+            *("-object", f"memory-backend-ram,id=node{node},size={machine.memory_mib // 2}M"),
+            *("-numa", f"node,cpus={2 * node}-{2 * node + 1},memdev=node{node}"),
+        )
+    return machine
+
+
+def behind_iommu(machine: Machine) -> Machine:
+    """Strict mode unmaps at once, so that a late access by the device would fault."""
+    iommu = (
+        ["-machine", "iommu=smmuv3"] if machine.kernel.arch == ARM64 else ["-device", "intel-iommu"]
+    )
+    has_one = any("iommu" in word for word in machine.qemu_args)
+    return dataclasses.replace(
+        machine,
+        qemu_args=machine.qemu_args if has_one else [*iommu, *machine.qemu_args],
+        kernel_args=[
+            "intel_iommu=on",
+            "iommu.passthrough=0",
+            "iommu.strict=1",
+            *machine.kernel_args,
+        ],
+    )
+
+
+USERS = Rig()
+NO_LARGE_PAGES = Rig("no-large-pages", needs_verbs=True, properties=(("large-pages", "off"),))
+ETHERNET = Rig(
+    "ethernet", peers=2, has_loop=True, has_virtual_time=True, properties=(("moderation", "on"),)
+)
+RDMA = Rig(
+    "rdma",
+    peers=2,
+    has_virtual_time=True,
+    needs_verbs=True,
+    modules=("bonding",),
+    programs=(debian_programs.connection_manager,),
+)
+LARGE = Rig(
+    "large",
+    peers=1,
+    cpus=4,
+    has_iommu=True,
+    has_virtual_time=True,
+    properties=(("device-list-holes", "on"),),
+    kernel_args=("suspend.pm_test_delay=0",),
+)
+TWO_DEVICES = Rig("two-devices", peers=1, has_second_adapter=True, has_virtual_time=True)
+SMALL = Rig(
+    "small",
+    peers=1,
+    cpus=1,
+    has_virtual_time=True,
+    properties=(("mode", "pf"),),
+    kernel_args=("swiotlb=force",),
+)
+DISK = Rig("disk", peers=1, has_disk=True, kernel_args=("hibernate=nocompress",))
+FAILING = Rig("failing", peers=2, has_virtual_time=True)
+EIGHT_PORTS = Rig("eight-ports", peers=8, has_virtual_time=True, properties=(("queues", "64"),))
+# A page of 1 GiB has to be set aside at boot, from RAM that holds an aligned one.
+_GIGANTIC_PAGE = ("hugepagesz=1G", "hugepages=1", "nokaslr")
+DPDK = Rig(
+    "dpdk",
+    peers=3,
+    cpus=2,
+    memory_mib=2048,
+    needs_verbs=True,
+    kernel_args=(*_GIGANTIC_PAGE, "hugepagesz=2M", "hugepages=128"),
+    programs=(debian_programs.dpdk,),
+)
+ROCE = Rig(
+    "roce",
+    peers=1,
+    memory_mib=1024,
+    needs_verbs=True,
+    kernel_args=_GIGANTIC_PAGE,
+    programs=(rdma_core.newest_tree,),
+)
+PYVERBS = Rig("pyverbs", peers=1, needs_verbs=True, programs=(rdma_core.pyverbs_tree,))
+# These tests have deadlines of their own.
+SELFTESTS = Rig(
+    "selftests",
+    peers=1,
+    has_loop=True,
+    cpus=4,
+    has_virtual_time=True,
+    programs=(debian_programs.network, debian_programs.scripting, selftests.tree),
+)

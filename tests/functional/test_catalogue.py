@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Released drivers pass the catalogue, skip only what they lack, and show their known bugs."""
+
+import fnmatch
+import re
+from pathlib import Path
+
+import pytest
+from user import lab, machines, put_driver, verdicts
+
+from mana_lab.images.kernel.driver import MODULE_DIRECTORIES, Edit
+
+pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
+full = pytest.mark.full
+
+# Debian's kernels cannot stop short of a real suspend.
+STOCK = "power.suspend power.cpus"
+OLD = f"{STOCK} machine.pf2 events.link events.throttle events.reset events.reconfig"
+RDMA = "verbs* regions blocks doorbells rc no-large-pages abi.* *.rdma"
+SKIPS = {
+    "6.1": f"{OLD} {RDMA} ethtool.rss xdp.refused faults.receive",
+    "6.12": f"{OLD} events.rdma verbs.counters verbs.manager",
+    "6.18": f"{STOCK} machine.pf2 events.link events.throttle faults.receive *.two-devices",
+    "7.3": STOCK,
+}
+
+
+def expect_skips(patterns):
+    found = verdicts(*machines())
+    due = {name for pattern in patterns.split() for name in fnmatch.filter(found, pattern)}
+    assert {name for name, verdict in found.items() if verdict != "pass"} == due
+
+
+@pytest.mark.parametrize(
+    "kernel", [x if x == "7.3" else pytest.param(x, marks=full) for x in SKIPS]
+)
+def test_the_standard_tier(kernel):
+    assert "Known bug rss-table-forgotten" in lab("run", "--kernel", kernel) or kernel == "6.1"
+    expect_skips(SKIPS[kernel])
+
+
+@full
+def test_a_strict_run_fails_a_known_bug():
+    output = lab("run", "--kernel", "7.3", "--test", "abi.cq", "--strict", status=1)
+    assert "fingerprint of the upstream bug cq-length-unchecked" in output
+
+
+@full
+@pytest.mark.parametrize(
+    ("kernel", "tests"),
+    [
+        ("7.3", "roce.*"),
+        ("6.12", "roce.*,dpdk.*"),
+        ("7.3", "dpdk.*"),
+        ("7.3", "selftests.*,pyverbs"),
+        ("7.3", "races.link,machine.eight-ports,power.hibernate,faults.registers"),
+    ],
+)
+def test_the_full_tier(kernel, tests):
+    lab("run", "--kernel", kernel, "--test", tests)
+    expect_skips("")
+
+
+def test_the_debug_kernel_names_a_leak_and_the_lines_that_ran():
+    start = "\t/* Pre-allocate buffers to prevent failure in mana_attach later */"
+    file = f"{MODULE_DIRECTORIES['mana']}/mana_en.c"
+    put_driver("linux", Edit(file, start, "\tif (!kmalloc(77, GFP_KERNEL)) return -ENOMEM;"))
+    line = Path("linux", file).read_text().partition("kmalloc(77")[0].count("\n") + 1
+    lab("run", "--driver", "linux", "--test", "mtu,reload", "--coverage", status=1)
+    (machine,) = machines()
+    assert verdicts(machine) == {"probe": "pass", "mtu": "pass", "reload": "fail"}
+    (leak,) = machine["outcomes"][-1]["findings"]
+    assert (leak["kind"], leak["file"], leak["line"]) == ("leak", file, line)
+    (record,) = re.findall(
+        rf"SF:{file}\n(.*?)end_of_record", Path("out/coverage.info").read_text(), re.S
+    )
+    assert {f"DA:{line},1", "FNDA:1,mana_change_mtu", "FNDA:0,mana_pf_register_filter"} <= set(
+        record.split()
+    )

@@ -1,0 +1,36 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Stands in for modprobe and insmod, and tells the console where the drivers'
+# code is.  Devices are probed only after that, since a probe may never end.
+buses="/sys/bus/pci /sys/bus/auxiliary"
+
+autoprobe() {
+    for bus in $buses; do
+        [ ! -d "$bus" ] || echo "$1" >"$bus/drivers_autoprobe"
+    done
+}
+
+case $* in
+*mana*) ;;
+*) exec busybox "${0##*/}" "$@" ;;
+esac
+
+loaded=$(echo /sys/module/mana*)
+autoprobe 0
+busybox "${0##*/}" "$@"
+status=$?
+autoprobe 1
+[ "$loaded" != "$(echo /sys/module/mana*)" ] || exit $status
+
+for name in mana mana_ib; do
+    cd /sys/module/$name/sections 2>/dev/null || continue
+    sections=$(grep -s 0x .text* .*.text | tr '\n' ' ')
+    echo "<4>mana-lab: sections of $name: $sections" >/dev/kmsg
+done
+for bus in $buses; do
+    for device in "$bus"/devices/*; do
+        [ ! -e "$device" ] || [ -e "$device/driver" ] ||
+            echo "${device##*/}" >"$bus/drivers_probe"
+    done
+done
+exit $status
