@@ -173,7 +173,7 @@ SMALL = Rig(
     cpus=1,
     has_virtual_time=True,
     properties=(("mode", "pf"),),
-    kernel_args=("swiotlb=force",),
+    kernel_args=("swiotlb=32768,force",),
 )
 DISK = Rig("disk", peers=1, has_disk=True, kernel_args=("hibernate=nocompress",))
 FAILING = Rig("failing", peers=2, has_virtual_time=True)
