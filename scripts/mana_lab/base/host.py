@@ -102,6 +102,12 @@ GIT: Packages = {"git": _program("git")}
 
 X86_KERNEL_BUILD: Packages = {"libelf-dev": _library("libelf")}
 
+SELFTESTS: Packages = {
+    "clang": _program("clang"),
+    "python3-jsonschema": _module("jsonschema"),
+    "python3-yaml": _module("yaml"),
+}
+
 PACKAGING: Packages = {"dpkg-dev": _program("dpkg-shlibdeps")}
 
 CHECKS: Packages = {

@@ -30,6 +30,7 @@ _FEDORA_NAMES: dict[str, str | None] = {
     "mypy": "python3-mypy",
     "pkgconf": "pkgconf-pkg-config",
     "python3-venv": "python3",
+    "python3-yaml": "python3-pyyaml",
     "shellcheck": "ShellCheck",
     "tshark": "wireshark-cli",
     "xz-utils": "xz",

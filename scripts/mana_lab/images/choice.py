@@ -50,8 +50,8 @@ def _is_source_tree(path: Path) -> bool:
     return trees.is_source(path) and not (path / ".config").exists()
 
 
-def _with_driver(base: BuiltKernel | BuildDirectory, tree: Tree, laid: Overlay) -> Kernel:
-    asked = overlay.configuration(laid, base)
+def _with_driver(base: BuiltKernel | BuildDirectory, laid: Overlay) -> Kernel:
+    tree, asked = laid.tree, overlay.configuration(laid, base)
     if asked.selects and isinstance(base, BuiltKernel):
         base = BuiltKernel(base.series, dataclasses.replace(base.target, selects=asked.selects))
     elif asked.selects:
@@ -107,7 +107,7 @@ class Choice:
         if isinstance(base, BuildDirectory):
             return self._from_build(base)
         if isinstance(base, BuiltKernel) and self.driver:
-            return _with_driver(base, self.driver, overlay.lay(self.driver, base.source()))
+            return _with_driver(base, overlay.lay(self.driver, base.source()))
         kernel = base.get()
         if not self.modules:
             return kernel
@@ -186,10 +186,7 @@ class Choice:
             replaced = laid.changes.keys() - kbuild.KCONFIGS.values() if laid else set()
             reason = next(staleness.reasons(built, replaced), None)
         with trees.rebuilt(built, reason) if reason else contextlib.nullcontext(built) as fresh:
-            if self.driver and laid:
-                kernel = _with_driver(fresh, self.driver, laid)
-            else:
-                kernel = fresh.get(given=self.modules)
+            kernel = _with_driver(fresh, laid) if laid else fresh.get(given=self.modules)
             if not reason:
                 return kernel
             kernel = trees.out_of_workspace(kernel)

@@ -26,6 +26,7 @@ _SCRIPTING = {
     "python3-yaml": "usr/lib/python3*",
     "iputils-ping": "usr/bin/ping",
     "bash": "usr/bin/bash",
+    "bpftool": "usr/sbin/bpftool",
 }
 _INTERPRETERS = {
     "bash": {"bash": "usr/bin/bash"},

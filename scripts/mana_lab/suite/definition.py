@@ -28,6 +28,7 @@ class Turn(enum.IntEnum):
     """When a test runs, among those of its rig."""
 
     USUAL = enum.auto()
+    LATE = enum.auto()  # released drivers spoil the machine in it
     LEAK_SCAN = enum.auto()
     LAST = enum.auto()  # it ends the machine
 

@@ -12,9 +12,9 @@ from ..base.errors import LabError
 from ..vm.running import Vm
 
 FIRST_LEASE = "10.0.2.15"
-FILE_BYTES = 4 << 20
+FILE_BYTES = 1 << 20
 
-_MAX_LINK_CYCLES = 40
+_MAX_COMMANDS, _COMMANDS_AT_ONCE = 4000, 100
 _MAX_FLOWS = 200
 _ECHOES_PER_FLOW = 250
 
@@ -73,12 +73,12 @@ def _unwrapped(vm: Vm, function: str) -> list[str]:
 
 
 def wrap_command_rings(vm: Vm, interface: str) -> None:
-    """Bringing a port up and down takes a few dozen commands."""
-    for _ in range(_MAX_LINK_CYCLES):
-        vm.run(f"ip link set {interface} down; ip link set {interface} up")
+    vm.run(f"ip link set {interface} down; ip link set {interface} up")
+    for _ in range(0, _MAX_COMMANDS, _COMMANDS_AT_ONCE):
+        vm.run(f"steer-again {interface} {_COMMANDS_AT_ONCE}")
         if not (left := _unwrapped(vm, "hwc")):
             return
-    raise vm.failure(f"after {_MAX_LINK_CYCLES} link cycles these have not wrapped: {left}")
+    raise vm.failure(f"after {_MAX_COMMANDS} commands these have not wrapped: {left}")
 
 
 def wrap_data_rings(vm: Vm) -> None:

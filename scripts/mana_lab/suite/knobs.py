@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The settings of a port: how each is changed and put back, and what it has to bring about."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from . import needs
 from .net import Net
 
 _KEY = bytes(range(100, 140))
+_MBPS = 300
 _WQE_BYTES = 32  # the least that one takes of a ring
 
 
@@ -138,9 +140,15 @@ def _coalescing(guest: Guest, net: Net) -> Iterator[Knob]:
 
 
 def _shaping(guest: Guest, net: Net) -> Iterator[Knob]:
-    knob = _of_own_tool(guest, net, "shape-rate", 0, 300, "clamp-mbps")
+    knob = _of_own_tool(guest, net, "shape-rate", 0, _MBPS, "clamp-mbps")
+
+    def check() -> None:
+        knob.check()
+        if (speeds := net.in_debugfs("current_speed")) and _MBPS not in speeds:
+            guest.note(f"with a rate of {_MBPS}, the ports' current_speed in debugfs is {speeds}")
+
     if guest.vm.try_run(f"{knob.change} && {knob.undo}").status != UNSUPPORTED:
-        yield knob
+        yield dataclasses.replace(knob, check=check)
 
 
 def of(guest: Guest, net: Net) -> list[Knob]:

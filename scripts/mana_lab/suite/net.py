@@ -22,6 +22,7 @@ from .rigs import PEER_MAC
 
 IN_PEER = "ip netns exec peer"
 PEER_MTU = 16384
+DEBUGFS = "/sys/kernel/debug/mana"
 SMALLEST_RING = 128
 
 # While "ethtool -L" shrinks a port, the stack picks queues from its old table.
@@ -29,6 +30,8 @@ STALE_QUEUE = r"selects TX queue \d+, but real number"
 _BACKGROUND_DATAGRAMS = 1_000_000
 _FIRST_PAUSE_SECONDS = 0.01
 _PATIENCE_SECONDS = 60
+_PING_SECONDS = 20
+_LIST_NAMES = "cd /sys/class/net; for n in eth*; do read -r mac < $n/address; echo $mac $n; done"
 
 
 @dataclass(frozen=True)
@@ -59,15 +62,26 @@ class Port:
         return f"10.1.{self.index}.2"
 
 
+def _pauses(seconds: float) -> Iterator[float]:
+    pause, waited = _FIRST_PAUSE_SECONDS, 0.0
+    while waited < seconds:
+        yield pause
+        pause, waited = min(4 * pause, seconds / 8), waited + pause
+
+
+def until(command: str, seconds: float = _PATIENCE_SECONDS) -> str:
+    """A command that repeats this one until it succeeds, or fails after that long."""
+    pauses = " ".join(f"{each:g}" for each in _pauses(seconds))
+    return f"(for pause in {pauses} 0; do {command} && exit; sleep $pause; done; false)"
+
+
 def within(vm: Vm, condition: Callable[[], object], seconds: float = _PATIENCE_SECONDS) -> bool:
     """Whether it comes true in that much of the guest's time."""
-    pause, waited = _FIRST_PAUSE_SECONDS, 0.0
-    while not condition():
-        if waited >= seconds:
-            return False
+    for pause in _pauses(seconds):
+        if condition():
+            return True
         vm.run(f"sleep {pause}")
-        pause, waited = min(2 * pause, seconds / 8), waited + pause
-    return True
+    return bool(condition())
 
 
 def wait(vm: Vm, condition: Callable[[], object], what: str) -> None:
@@ -77,6 +91,15 @@ def wait(vm: Vm, condition: Callable[[], object], what: str) -> None:
 def ip(lines: Sequence[str], options: str = "") -> str:
     """A command for many of ip's, since starting a program is most of what one costs."""
     return "\n".join([f"ip {options} -batch - <<END", *lines, "END\n"])
+
+
+def shrinking(port: object) -> str:
+    """A command. Filling a ring is most of what a port's every change costs on a debug kernel."""
+    return f"ethtool -G {port} rx {SMALLEST_RING} &>/dev/null || :; "
+
+
+def _names_in(listing: str) -> dict[str, str]:
+    return dict(re.findall(r"^([\da-f:]{17}) (\S+)$", listing, re.MULTILINE))
 
 
 class Net:
@@ -119,50 +142,45 @@ class Net:
         self.connect()
 
     def _names(self) -> dict[str, str]:
-        listing = self.vm.run("cd /sys/class/net; grep . eth*/address /dev/null")
-        return {mac: name for name, mac in re.findall(r"^(.*)/address:(.*)", listing, re.MULTILINE)}
+        return _names_in(self.vm.run(_LIST_NAMES))
 
-    def _name_again(self) -> None:
+    def _await_interface(self, port: Port) -> None:
         """A new interface takes the first free name, which may have been a peer's."""
-        names = self._names()
+        is_there = f"grep -qs {port.mac} {ADAPTER_IN_SYSFS}/net/*/address"
+        listing = self.vm.try_run(f"{until(is_there)}; {_LIST_NAMES}")
+        self.vm.expect(not listing.status, f"waited in vain for the interface of port {port.index}")
+        names = _names_in(listing.output)
         for ports in (self.ports, self.loop):
             ports[:] = [Port(x.index, names.get(x.mac, x.name), x.mac) for x in ports]
-
-    def shrink(self, port: Port) -> None:
-        """Filling a ring is most of what a port's every change costs on a debug kernel."""
-        self.vm.try_run(f"ethtool -G {port} rx {SMALLEST_RING}")
 
     def connect(self, ports: Sequence[Port] | None = None) -> None:
         """Wait for the driver to make the interfaces, and configure them."""
         ports = ports or self.ports
-        self.wait_for(f"grep -q {ports[-1].mac} {ADAPTER_IN_SYSFS}/net/*/address")
-        self._name_again()
+        self._await_interface(ports[-1])
         ports = [self.ports[port.index] for port in ports]
         lines = []
         for port in ports:
-            self.shrink(port)
             lines += [
                 f"link set {port} up",
                 f"address replace {port.address}/24 dev {port}",
                 f"neighbour replace {port.peer_address} lladdr {port.peer_mac} dev {port}",
             ]
-        self.vm.run(ip(lines))
+        self.vm.run("".join(map(shrinking, ports)) + ip(lines))
         self.ping(*ports)
         self.is_connected = True
 
     def wait(self, condition: Callable[[], object], what: str) -> None:
         wait(self.vm, condition, what)
 
-    def wait_for(self, command: str) -> None:
-        self.wait(lambda: self.vm.try_run(command).status == 0, f"{command!r} to succeed")
+    def wait_for(self, command: str, seconds: float = _PATIENCE_SECONDS) -> None:
+        result = self.vm.try_run(until(f"{{ {command}; }}", seconds))
+        self.vm.expect(not result.status, f"waited in vain for {command!r} to succeed")
 
     def ping(self, *ports: Port, size: int = 56) -> None:
         """A port drops frames for a moment after it has been rebuilt, so one answer is enough."""
         for port in ports or [self.first]:
-            answered = self.vm.try_run(
-                f"for _ in $(seq 20); do busybox ping -q -c1 -W2 -s{size} {port.peer_address} "
-                "&& exit; sleep 0.5; done; false"
-            )
+            ping = f"busybox ping -q -c1 -W2 -s{size} {port.peer_address}"
+            answered = self.vm.try_run(until(ping, _PING_SECONDS))
             self.vm.expect(not answered.status, f"a ping of {size} bytes from {port} got no answer")
 
     def copy_file(self, port: Port | None = None, size: int = 256 << 10) -> None:
@@ -187,6 +205,11 @@ class Net:
     def statistics(self, port: Port | None = None) -> dict[str, int]:
         rows = re.findall(r"(\S+): (\d+)", self.vm.run(f"ethtool -S {port or self.first}"))
         return {name: int(value) for name, value in rows}
+
+    def in_debugfs(self, name: str) -> list[int]:
+        """The number in each of the driver's files of this name, of which there may be none."""
+        found = self.vm.try_run(f"find {DEBUGFS} -name {name} -exec cat {{}} +")
+        return [] if found.status else [int(word, 0) for word in found.output.split()]
 
     def settings(self, option: str) -> dict[str, list[str]]:
         """What ethtool shows, if anything. Where it shows a maximum, that comes first."""

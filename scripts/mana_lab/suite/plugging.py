@@ -9,9 +9,13 @@ from ..vm.machine import escape
 from .net import Net
 
 
-def remove_and_rescan(net: Net) -> None:
+def _remove(net: Net) -> None:
     net.vm.run(f"echo 1 > /sys/bus/pci/devices/{net.pci_address}/remove")
     net.expect_empty_ledger()
+
+
+def remove_and_rescan(net: Net) -> None:
+    _remove(net)
     net.vm.run("echo 1 > /sys/bus/pci/rescan")
     net.connect()
 
@@ -38,8 +42,10 @@ def _is_plugged(net: Net) -> bool:
 
 
 def replug(net: Net, changes: Mapping[str, str] | None = None) -> None:
-    """Unplug the device, and plug in a new one. Objects left behind show up in the report."""
+    """Unplug the device, and plug in a new one."""
     vm = net.vm
+    # Hyper-V's bus does this too. Left to pciehp, it would make lockdep report pciehp and give up.
+    _remove(net)
     vm.qmp("device_del", {"id": "mana0"})
     net.wait(lambda: not _is_plugged(net), "the guest to give up the device")
     device = [vm.machine.adapters[0].options(0, vm.files)[-1], f"mac={net.first.mac}"]

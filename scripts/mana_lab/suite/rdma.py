@@ -58,19 +58,19 @@ def register_neighbours(vm: Vm, device: str) -> None:
     vm.run(f"verbs-neighbours {device} page; verbs-neighbours {device} huge")
 
 
-def arm_cqs(vm: Vm, device: str = ROCE_DEVICE) -> None:
+def arm_cqs(vm: Vm, device: str = ROCE_DEVICE, contexts: int = CONTEXTS) -> None:
     live, known = health.live_objects(vm), set(_rdma_cqs(vm))
-    holder = int(vm.run(f"verbs-arm-cqs {device} {CONTEXTS} hold"))
+    holder = int(vm.run(f"verbs-arm-cqs {device} {contexts} hold"))
     armed = [cq for cq_id, cq in _rdma_cqs(vm).items() if cq_id not in known and cq["arms"]]
     pages = {cq["doorbell-page"] for cq in armed}
     vm.expect(
-        len(armed) == len(pages) == CONTEXTS,
-        f"{CONTEXTS} contexts armed a CQ each, but the device saw {len(armed)} armed, "
+        len(armed) == len(pages) == contexts,
+        f"{contexts} contexts armed a CQ each, but the device saw {len(armed)} armed, "
         f"through doorbell pages {sorted(pages)}",
     )
     # First the kernel cleans up after a killed process; then a process does so itself.
     vm.run(f"kill {holder}; while [ -d /proc/{holder} ]; do sleep 0.05; done")
-    vm.run(f"verbs-arm-cqs {device} {CONTEXTS}")
+    vm.run(f"verbs-arm-cqs {device} {contexts}")
     _expect_released(vm, live)
 
 

@@ -17,6 +17,7 @@ VIRTUAL_TIME = ("-icount", "shift=0,sleep=off")
 PEER_MAC = "02:00:00:00:02:{:02x}"
 
 FIRST_HUB = 200  # clear of those in --qemu-args
+SECOND_ADAPTER = "0000:00:11.0"
 _PEERS_MODULES = ("virtio_net",)
 # What a kernel without KASAN can be told to check
 _BOOT_CHECKS = ("slub_debug=FZP,kmalloc-*,skbuff*", "page_poison=1", "kfence.sample_interval=100")
@@ -152,8 +153,9 @@ ETHERNET = Rig(
 RDMA = Rig(
     "rdma",
     peers=2,
+    has_second_adapter=True,
     has_virtual_time=True,
-    needs_verbs=True,
+    kernel_args=(f"unbound={SECOND_ADAPTER}",),
     modules=("bonding",),
     programs=(debian_programs.connection_manager,),
 )
@@ -164,9 +166,8 @@ LARGE = Rig(
     has_iommu=True,
     has_virtual_time=True,
     properties=(("device-list-holes", "on"),),
-    kernel_args=("suspend.pm_test_delay=0",),
+    kernel_args=("suspend.pm_test_delay=0", "no_console_suspend"),
 )
-TWO_DEVICES = Rig("two-devices", peers=1, has_second_adapter=True, has_virtual_time=True)
 SMALL = Rig(
     "small",
     peers=1,
@@ -175,7 +176,9 @@ SMALL = Rig(
     properties=(("mode", "pf"),),
     kernel_args=("swiotlb=32768,force",),
 )
-DISK = Rig("disk", peers=1, has_disk=True, kernel_args=("hibernate=nocompress",))
+DISK = Rig(
+    "disk", peers=1, has_disk=True, kernel_args=("hibernate=nocompress", "no_console_suspend")
+)
 FAILING = Rig("failing", peers=2, has_virtual_time=True)
 EIGHT_PORTS = Rig("eight-ports", peers=8, has_virtual_time=True, properties=(("queues", "64"),))
 # A page of 1 GiB has to be set aside at boot, from RAM that holds an aligned one.

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..base import process
+from ..guest.guest import SkipError
 from ..images.selftests import TESTS
 from ..vm.running import Vm
 from .net import Net, ip
@@ -49,6 +50,8 @@ def run(vm: Vm, interface: str, test: str) -> dict[str, tuple[str, str]]:
     output = vm.try_run(f"{environment} python3 /linux/{TESTS}/drivers/net/{test}", _SECONDS).output
     results = parse_ktap(output)
     plan = re.search(r"^1\.\.(\d+)", output, re.MULTILINE)
+    if not plan and (refusal := re.search(r"Ksft(?:Skip|Xfail)Ex: (.*)", output)):
+        raise SkipError(refusal[1])
     vm.expect(plan and int(plan[1]) == len(results), f"{test} broke off:\n{process.tail(output)}")
     return results
 

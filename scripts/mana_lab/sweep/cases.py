@@ -126,14 +126,13 @@ class Sweep:
         ]
 
     def _listings(self) -> list[Definition]:
-        loadable = self.machine.kernel.modules
-        if "mana" not in loadable:
+        if "mana" not in self.machine.kernel.modules:
             raise LabError("sweep reloads the driver, so it needs CONFIG_MICROSOFT_MANA=m")
         return [
             Definition(phase, functools.partial(self._list_cases, phase))
             for phase in PHASES
             if any(each.split(":")[0] == phase for each in self.wanted)
-            if phase != "verbs" or ("mana_ib" in loadable and not self.machine.why_no_verbs)
+            if phase != "verbs" or not self.machine.why_no_verbs
         ]
 
     def results(self) -> Iterator[Result]:

@@ -66,13 +66,14 @@ class Adapter:
     def options(self, index: int, files: Files, pace: Pace = Pace.HOST) -> list[str]:
         name = f"mana{index}"
         # Some kernels oops on a function that has no slot, and hot plug needs one too.
-        place = f"addr={_FIRST_SLOT + index:#x},chassis={_FIRST_SLOT + index},slot={index + 1}"
+        address = f"{_FIRST_SLOT + index:#x}"
+        place = f"addr={address},chassis={_FIRST_SLOT + index},slot={index + 1}"
         options = ["-device", f"pcie-root-port,id=slot{index},{place}"]
         report = _file(f"{name}.report", files.report(index))
         options += ["-chardev", report + (_journalled(files) if pace == Pace.DETERMINISTIC else "")]
         properties = {"id": name, "bus": f"slot{index}", "report": f"{name}.report"}
         if not self.has_slot:
-            options, properties["bus"] = options[2:], "pcie.0"
+            options, properties = options[2:], properties | {"bus": "pcie.0", "addr": address}
         if self.has_command_log:
             options += ["-chardev", _file(f"{name}.messages", files.command_log)]
             properties["command-log"] = f"{name}.messages"

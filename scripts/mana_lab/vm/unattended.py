@@ -8,6 +8,7 @@ cannot tell when it is asked for its status.
 import contextlib
 import dataclasses
 import mmap
+import os
 import re
 import tempfile
 import time
@@ -30,7 +31,7 @@ from .running import Vm, failure_at_boot, prepare, shown, transcribe, transcribe
 _POLL_SECONDS = 0.1
 
 # The "newc" format of cpio: a magic number, then thirteen fields of eight hexadecimal digits
-_CPIO_MAGIC, _CPIO_HEADER_BYTES = re.compile(b"070701"), 110
+_CPIO_MAGIC, _CPIO_HEADER_BYTES = b"070701", 110
 _MTIME, _FILE_SIZE, _NAME_SIZE = (slice(6 + 8 * index, 14 + 8 * index) for index in (5, 6, 11))
 
 
@@ -73,13 +74,13 @@ def run(
 
 def clear_times(archive: Path) -> None:
     """Unpacking a file's time takes more or fewer instructions, and the guest can read it."""
-    with archive.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+    with archive.open("r+b") as file:
         start = 0
-        # Python 3.11.2's mmap.find() reads past the end of a file of whole pages, and crashes.
-        while found := _CPIO_MAGIC.search(data, start):
-            start = found.start()
-            header = data[start : start + _CPIO_HEADER_BYTES]
-            data[start + _MTIME.start : start + _MTIME.stop] = b"0" * 8
+        while header := os.pread(file.fileno(), _CPIO_HEADER_BYTES, start):
+            if not header.startswith(_CPIO_MAGIC):
+                start += 4  # of the padding after each archive
+                continue
+            os.pwrite(file.fileno(), b"0" * 8, start + _MTIME.start)
             for size in (len(header) + int(header[_NAME_SIZE], 16), int(header[_FILE_SIZE], 16)):
                 start += size + -size % 4
 
@@ -115,7 +116,9 @@ def placed(report: bytes, journal: bytes | mmap.mmap) -> deque[tuple[int, bytes]
     lines: deque[tuple[int, bytes]] = deque()
     position = reported = 0
     for line in report.splitlines(keepends=True):
-        position = max(journal.find(line, position), position) + len(line)
+        # Python 3.11.2's mmap.find() reads past the end of a file of whole pages, and crashes.
+        found = re.compile(re.escape(line)).search(journal, position)
+        position = found.end() if found else position + len(line)
         reported += len(line)
         lines.append((position - reported, line))
     return lines

@@ -68,7 +68,8 @@ def assemble(
     """A whole set of given modules stands for the kernel's own; fewer are laid over them."""
     image = formats.read_image(path)
     others = given_modules(given, image.release) if given else Supply(image.release, {})
-    supply = supply.overlaid(others) if others.built_in is None else others
+    if given:
+        supply = supply.overlaid(others) if others.built_in is None else others
     if "mana" not in supply.files and not supply.is_built_in("mana"):
         # An image alone does not show that the kernel lacks the driver.
         is_left_out = config and "MICROSOFT_MANA" not in kbuild.settings(config)
@@ -85,7 +86,7 @@ def assemble(
         (entry / "image").write_bytes(image.data)
         (entry / "build-ids").write_text("\n".join(image.build_ids(path)))
 
-    chosen = supply.chosen()
+    chosen = supply.chosen
     entry = cache.entry("kernel", [path, formats], keep)
     return Kernel(
         image.arch,

@@ -51,7 +51,7 @@ class Kernel:
 
     def with_modules(self, others: Supply) -> "Kernel":
         supply = self.supply.overlaid(others)
-        chosen = supply.chosen()
+        chosen = supply.chosen
         tree = install(supply, chosen)
         return dataclasses.replace(self, tree=tree, modules=chosen, supply=supply)
 

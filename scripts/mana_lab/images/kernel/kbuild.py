@@ -16,6 +16,13 @@ Config = tuple[tuple[str, str], ...]  # options, less CONFIG_, with their values
 
 _SMALL = Path(__file__).with_name("small.config")
 _DEBUG = Path(__file__).with_name("debug.config")
+_UNUSED_CALLERS = Path(__file__).with_name("unused-callers.h")
+# Most of a debug kernel's time is spent in these, and they need not check each other.
+_CHECKERS = ("debugobjects", "kmemleak", "lockdep", "stacktrace", "trace_preemptirq")
+_SPEED = (
+    *(f"{tool}_SANITIZE_{name}.o=n" for tool in ("KASAN", "UBSAN") for name in _CHECKERS),
+    f"CFLAGS_trace_preemptirq.o=-include {_UNUSED_CALLERS.name}",
+)
 KCONFIGS = {
     "MICROSOFT_MANA": "drivers/net/ethernet/microsoft/Kconfig",
     "MANA_INFINIBAND": "drivers/infiniband/hw/mana/Kconfig",
@@ -78,15 +85,21 @@ class Target:
         return [_SMALL, _DEBUG] if self.is_debug else [_SMALL]
 
     def recipe(self) -> cache.Recipe:
-        return [repr(self), *self._fragments, Path(__file__), toolchain.version(self.arch)]
+        debugging = [*_SPEED, _UNUSED_CALLERS] if self.is_debug else []
+        asked = [repr(self), _X86_64_OPTIONS, *self._fragments, *debugging]
+        return [*asked, toolchain.version(self.arch)]
 
     def build(self, source: Path, objects: Path) -> str:
         """Return the warnings."""
         self._configure(source, objects)
-        # Tables of lines are enough to decode a stack, and add little to the build.
-        wants_lines = self.is_debug and "DEBUG_INFO" not in settings(objects / ".config")
-        flags = ["KCFLAGS=-g1"] if wants_lines else []
+        flags = self._debug_flags(objects) if self.is_debug else []
         return make(source, self.arch, f"O={objects}", *flags, image_of(self.arch).name, "modules")
+
+    def _debug_flags(self, objects: Path) -> list[str]:
+        cache.write_if_changed(objects / _UNUSED_CALLERS.name, _UNUSED_CALLERS.read_text())
+        # Tables of lines are enough to decode a stack, and add little to the build.
+        has_lines = "DEBUG_INFO" in settings(objects / ".config")
+        return [*_SPEED, *([] if has_lines else ["KCFLAGS=-g1"])]
 
     def _configure(self, source: Path, objects: Path) -> None:
         kconfigs = {

@@ -2,6 +2,7 @@
 """Which of the modules at hand a guest gets."""
 
 import dataclasses
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -89,6 +90,7 @@ class Supply:
             )
         return first
 
+    @functools.cached_property
     def chosen(self) -> dict[str, Module]:
         """The wanted modules, and all that they need."""
         if fixed := [name for name in _DRIVERS if name in self.files and self.is_built_in(name)]:

@@ -64,6 +64,7 @@ def _differs(one: Path, other: Path, name: str) -> bool:
 
 @dataclass(frozen=True)
 class Overlay:
+    tree: Tree
     source: driver.Source  # all of the drivers, and of the RDMA core if that is to be built
     gone: tuple[str, ...]  # the kernel's files that the user's tree does without
     note: str
@@ -118,7 +119,7 @@ def lay(tree: Tree, base: Path) -> Overlay:
     is_elsewhere = version and tree.path.resolve() != base.resolve()
     built = "the drivers and the RDMA core" if any(map(driver.is_core, source)) else "the drivers"
     note = f"Of {tree.label}, only {built} were built; the rest is Linux {own_version}."
-    return Overlay(source, tuple(gone), note if is_elsewhere else "")
+    return Overlay(tree, source, tuple(gone), note if is_elsewhere else "")
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ def reasons(build: BuildDirectory, replaced: Collection[str]) -> Iterator[str]:
 
     written = functools.cache(lambda name: _written(build.path / os.fsdecode(name)))
     try:
-        loaded = [module.origin for module in build.supply().chosen().values()]
+        loaded = [module.origin for module in build.supply.chosen.values()]
     except LabError:
         yield "its modules do not fit its image"
         return

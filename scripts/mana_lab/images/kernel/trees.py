@@ -79,6 +79,7 @@ class BuildDirectory:
     def page_kib(self) -> int:
         return next((kib for kib in (16, 64) if f"ARM64_{kib}K_PAGES" in self.settings), 4)
 
+    @functools.cached_property
     def supply(self) -> Supply:
         image = self.path / kbuild.image_of(self.arch)
         if not image.is_file():
@@ -88,7 +89,7 @@ class BuildDirectory:
 
     def get(self, origin: str = "", given: Path | None = None) -> Kernel:
         image, config = self.path / kbuild.image_of(self.arch), self.path / ".config"
-        kernel = binary.assemble(image, self.supply(), config, origin, given)
+        kernel = binary.assemble(image, self.supply, config, origin, given)
         vmlinux = next(self.path.glob("vmlinux"), None)
         sources = functools.partial(driver.read_source, self.source())
         return dataclasses.replace(kernel, vmlinux=vmlinux, sources=sources)

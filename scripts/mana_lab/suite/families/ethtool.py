@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from ...guest.guest import Guest, SkipError
 from .. import knobs, needs, packets, relay, rigs
 from ..definition import Family
-from ..net import Net, Port, cabled, per_queue
+from ..net import DEBUGFS, Net, Port, cabled, per_queue
 from ..packets import TCP, UDP, Packet, filler
 from .frames import segmented
 
@@ -18,7 +18,6 @@ TESTS = Family(rigs.ETHERNET)
 _FETCH_SECONDS = 2.5  # a recent driver fetches the device's counters every two
 _CLASSES = {"bcast": packets.BROADCAST, "mcast": packets.MULTICAST}
 _QUIET = re.compile(r"err|drop|discard|pause|unknown|xdp|inner|_tc[1-7]_")
-_DEBUGFS = "/sys/kernel/debug/mana"
 
 
 def _counters(guest: Guest, net: Net, port: Port) -> Counter[str]:
@@ -124,6 +123,12 @@ def identity(guest: Guest, net: Net) -> None:
     )
     longest = device("max-frame") - packets.ETHERNET_BYTES if is_told else needs.ETHERNET_MTU
     guest.compare("the longest MTU", needs.longest_mtu(guest), longest)
+    for name, due in (
+        ("adapter-MTU", device("max-frame")),
+        ("num_vports", len(vm.state()["ports"])),
+    ):
+        for found in net.in_debugfs(name):
+            guest.compare(f"{name} in debugfs", found, due)
     link = net.settings("")
     if "Speed" in link:
         guest.compare("the speed", link["Speed"], [f"{device('link-mbps')}Mb/s"])
@@ -181,7 +186,7 @@ def read_everything(guest: Guest, port: Port) -> None:
     guest.vm.try_run(
         f"exec >/dev/null; set +e; ethtool {port}; cat /proc/net/dev; "
         + "".join(f"ethtool {option} {port}; " for option in options)
-        + f"find {_DEBUGFS} -type f | xargs cat"
+        + f"find {DEBUGFS} -type f | xargs cat"
     )
 
 

@@ -4,7 +4,7 @@
 from ...guest.guest import Guest, SkipError
 from .. import needs, plugging, relay, rigs
 from ..definition import Family
-from ..net import Net, cabled, per_queue, within
+from ..net import Net, cabled, per_queue, until, within
 from .lifecycle import in_use
 
 TESTS = Family(rigs.LARGE)
@@ -24,7 +24,7 @@ def announce(guest: Guest, action: str, *more: dict[str, object], **settings: in
 
 def _carrier_becomes(guest: Guest, net: Net, value: int) -> None:
     has_it = f"grep -qx {value} /sys/class/net/{net.first}/carrier"
-    guest.vm.expect(within(guest.vm, lambda: guest.succeeds(has_it), 5), f"carrier is not {value}")
+    guest.vm.expect(guest.succeeds(until(has_it, 5)), f"the carrier is not {value}")
 
 
 @TESTS.test("events.link", look="mana_link_state_handle()", injects=True)
@@ -72,7 +72,7 @@ def rdma_service(guest: Guest, net: Net) -> None:
         for action, condition in (("rdma-suspend", f"! {listed}"), ("rdma-resume", listed)):
             for _ in range(2):
                 announce(guest, action)
-                net.wait_for(condition)
+                net.wait_for(condition, 10)
 
 
 def service(guest: Guest, net: Net, action: str, *faults: dict[str, object]) -> None:

@@ -67,7 +67,9 @@ def receive(guest: Guest, net: Net) -> None:
             _restart_port(guest, net)
 
 
-@TESTS.test("faults.stuck", turn=Turn.LAST, look="mana_dealloc_queues()", injects=True)
+@TESTS.test(
+    "faults.stuck", rig=rigs.RDMA, turn=Turn.LAST, look="mana_dealloc_queues()", injects=True
+)
 def stuck(guest: Guest) -> None:
     """A send never completes. Taking the port down has to end, if only with a reset."""
     vm, cabling = guest.vm, net.of(guest)

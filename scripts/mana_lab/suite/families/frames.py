@@ -7,7 +7,7 @@ import re
 from ...guest.guest import UNSUPPORTED, Guest, SkipError
 from .. import needs, packets, relay, rigs
 from ..definition import Family, Turn
-from ..net import IN_PEER, SMALLEST_RING, Net, Port, cabled
+from ..net import IN_PEER, SMALLEST_RING, Net, Port, cabled, shrinking
 from ..packets import ICMP, TCP, UDP, Packet, filler
 
 TESTS = Family(rigs.ETHERNET)
@@ -19,6 +19,7 @@ _VLAN, _PRIORITY = 2748, 5
 _FITTING_FRAGMENTS = 28
 _MOST_FRAGMENTS = 45  # that Linux can be configured for
 _HOARDED = 400
+_POLLED = 16
 
 
 def receive_all_kinds(guest: Guest, port: Port, mtu: int = needs.ETHERNET_MTU) -> None:
@@ -148,14 +149,23 @@ def flood(guest: Guest, net: Net) -> None:
     """A receive queue that never runs dry, for more than eight laps of its CQ."""
     sender, receiver = net.loop
     for port in net.loop:
-        net.shrink(port)
-        guest.vm.run(f"ip link set {port} up")
+        guest.vm.run(f"{shrinking(port)}ip link set {port} up")
     count, packet = 2400, Packet(4, TCP, filler(24000), receiver.mac)
     relay.relay(guest, sender, sender, [(0, packet.offloaded(10))])
     counter = f"cat /sys/class/net/{receiver}/statistics/rx_packets"
     guest.vm.run("sleep 1")
     guest.compare("the number of segments that arrived", int(guest.vm.run(counter)), count)
     guest.vm.run(f"ip link set {sender} down; ip link set {receiver} down")
+
+
+@TESTS.test("frames.polling", look="mana_cq_handler() and mana_poll()")
+@cabled
+def polling(guest: Guest, net: Net) -> None:
+    """A socket polls the driver for its frames, from each CPU, and interrupts work afterwards."""
+    send_some = f"{IN_PEER} udp-send {net.first.address} 5000 {2 * _POLLED} 100"
+    for cpu in range(min(guest.vm.machine.cpus, 2)):
+        guest.vm.run(f"taskset -c {cpu} udp-busy-poll {_POLLED} & sleep 0.5; {send_some}; wait $!")
+    net.ping()
 
 
 @TESTS.test("frames.memory", look="the size that mana_build_skb() gives to the stack")

@@ -10,8 +10,8 @@ from ..definition import Definition, Turn
 
 # The stack keeps a few frames on each CPU, until that next receives.
 _FLUSH = """
-    for cpu in $(seq 0 $(($(nproc) - 1))); do
-        taskset -c $cpu busybox ping -qc1 127.0.0.1 >/dev/null
+    for cpu in /sys/devices/system/cpu/cpu[0-9]*; do
+        taskset -c ${cpu##*cpu} busybox ping -qc1 127.0.0.1 >/dev/null
     done
     sleep 3
 """

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ...guest.guest import Guest, SkipError
 from .. import needs, plugging, programs, rdma, rigs
-from ..definition import Family
+from ..definition import Family, Tier
 from ..net import Net, cabled
 from .ethtool import read_everything
 
@@ -49,14 +49,14 @@ def unbind(guest: Guest, net: Net) -> None:
     read_everything(guest, net.first)
 
 
-@TESTS.test("lifecycle.rescan", look=_LOOK)
+@TESTS.test("lifecycle.rescan", tier=Tier.FULL, look=_LOOK)
 @cabled
 def rescan(guest: Guest, net: Net) -> None:
     """Remove the PCI function while it is in use, and scan the bus."""
     _while_in_use(guest, net, plugging.remove_and_rescan)
 
 
-@TESTS.test("lifecycle.replug", needs.HOT_PLUG, look=_LOOK)
+@TESTS.test("lifecycle.replug", needs.HOT_PLUG, tier=Tier.FULL, look=_LOOK)
 @cabled
 def replug(guest: Guest, net: Net) -> None:
     """The host unplugs the device while it is in use, and plugs in another."""

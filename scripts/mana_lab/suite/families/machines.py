@@ -1,12 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The driver on machines that are unlike the usual one."""
 
-import re
-
-from ...guest.guest import Guest, SkipError
+from ...guest.guest import DRIVER_IN_SYSFS, Guest, SkipError
 from .. import ethernet, needs, packets, plugging, rdma, relay, rigs
 from ..definition import Family, Tier
-from ..net import SMALLEST_RING, Net, cabled, per_queue
+from ..net import SMALLEST_RING, Net, cabled, per_queue, shrinking
 from . import frames
 from .lifecycle import verbs_device
 
@@ -77,20 +75,19 @@ def cpus(guest: Guest, net: Net) -> None:
             )
 
 
-@TESTS.test(
-    "machine.two-devices",
-    rig=rigs.TWO_DEVICES,
-    look="what the driver keeps in global variables and in debugfs",
-)
+@TESTS.test("machine.two-devices", rig=rigs.RDMA, look="the driver's global variables, and debugfs")
 @cabled
 def two_devices(guest: Guest, net: Net) -> None:
-    """A second adapter, which has no PCI slot, works while the first is unbound."""
-    vm, mac = guest.vm, guest.vm.state(1)["ports"][0]["mac"]
-    (name,) = re.findall(r"(\w+)/address", vm.run(f"grep -l {mac} /sys/class/net/*/address"))
-    vm.try_run(f"ethtool -G {name} rx {SMALLEST_RING}")
+    """A second adapter, which has no PCI slot, works beside the first and after it."""
+    vm, second = guest.vm, f"/sys/bus/pci/devices/{rigs.SECOND_ADAPTER}"
+    vm.run(f"echo > {second}/driver_override; echo {rigs.SECOND_ADAPTER} > {DRIVER_IN_SYSFS}/bind")
+    name = vm.run(f"ls {second}/net")
+    vm.run(shrinking(name))
+    net.ping()
     plugging.unbind(net)
     ethernet.get_lease(vm, name)
-    vm.run(f"ip link set {name} down; {plugging.binding(net)}")
+    vm.run(f"echo {rigs.SECOND_ADAPTER} > {DRIVER_IN_SYSFS}/unbind; {plugging.binding(net)}")
+    vm.run(f"echo none > {second}/driver_override")
     net.connect()
 
 
@@ -112,7 +109,8 @@ def _use_physical_function(guest: Guest, net: Net) -> None:
 
     guest.compare("'its port and its filter are registered'", registered(), [True, True])
     net.copy_file()
-    verbs_device(guest)
+    if device := verbs_device(guest):
+        rdma.arm_cqs(guest.vm, device, 1)
     guest.vm.run(f"ip link set {net.first} down")
     guest.compare("with the port down, 'they are registered'", registered(), [False, False])
     plugging.rebind(net)

@@ -4,7 +4,7 @@
 from ...guest.guest import Guest
 from .. import needs, rigs
 from ..definition import Family, Tier
-from ..net import SMALLEST_RING
+from ..net import shrinking
 
 TESTS = Family(rigs.USERS, Tier.STANDARD, needs.TWO_CPUS)
 
@@ -37,6 +37,6 @@ def commands(guest: Guest) -> None:
 def link(guest: Guest) -> None:
     """Take the link down and up 80 times from each of two CPUs."""
     interface = guest.interface()
-    guest.vm.try_run(f"ethtool -G {interface} rx {SMALLEST_RING}")
+    guest.vm.run(shrinking(interface))
     cycle = f"link set {interface} down\\nlink set {interface} up\\n"
     _on_each_cpu(guest, f'for _ in $(seq {_LINK_CYCLES}); do printf "{cycle}"; done | ip -batch -')

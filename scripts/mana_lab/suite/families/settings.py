@@ -4,7 +4,7 @@
 from ...guest import health
 from ...guest.guest import Guest
 from .. import ethernet, knobs, needs, programs, relay, rigs
-from ..definition import Family
+from ..definition import Family, Tier
 from ..net import STALE_QUEUE, Net, cabled
 
 TESTS = Family(rigs.ETHERNET)
@@ -16,7 +16,7 @@ def _bounce(net: Net) -> knobs.Knob:
     return knobs.Knob("link", f"ip link set {net.first} down; ip link set {net.first} up", ":")
 
 
-@TESTS.test("settings.link", rig=rigs.USERS, look="mana_open() and mana_close()")
+@TESTS.test("settings.link", rig=rigs.USERS, tier=Tier.FULL, look="mana_open() and mana_close()")
 def link(guest: Guest) -> None:
     """Get a DHCP lease after each of four cycles of the link."""
     for _ in range(4):
