@@ -79,7 +79,7 @@ def start_traffic(net):
 
 def reload_modules(net):
     net.vm.run("rmmod mana_ib mana")
-    net.expect_empty_ledger()
+    health.expect_no_leftovers(net.vm)
     net.vm.run("modprobe mana_ib")
 
 
@@ -90,7 +90,7 @@ def reset_function(net):
     vm.run(f"echo 1 > {IGNORE_PINGS}; sleep 0.1")
     health.check(vm)
     vm.run(f"cd {DRIVER}/0*; echo flr > reset_method; echo 1 > reset")
-    net.expect_empty_ledger()
+    health.expect_no_leftovers(net.vm)
     vm.run(f"cd {DRIVER}; at=$(echo 0*); echo $at > unbind")
     vm.evidence()  # what the driver asked of the reset device is not judged
     vm.run(f"basename {ADAPTER_IN_SYSFS} > {DRIVER}/bind")

@@ -110,14 +110,21 @@ def test_no_file_shows_a_failure_where_the_status_shows_none():
 def test_every_file_names_a_fault_that_took_no_effect():
     tried = trial("pass", "pass")
     tried.faults = [Fault("fail", fired=True), Fault("throttle", skipped="nobody listens")]
-    tried.conclude()
+    tried.conclude({})
     assert tried.status() == 0
     texts = [render([tried]) for render in (reports.terminal, reports.junit, reports.ktap)]
     texts += [reports.as_json([tried], ""), *reports.markdown_notes(["side"], [tried])]
     assert ["(throttle) never fired" in text and "nobody" in text for text in texts] == [True] * 5
     tried.faults[0].fired = False
-    tried.conclude()
+    tried.conclude({})
     assert tried.status() == 125
+
+
+@pytest.mark.parametrize(("tests", "status"), [(["t2"], 125), (["t1", "t2"], 0), ([], 0)])
+def test_a_run_that_skipped_all_users_of_an_option_could_not_test(tests, status):
+    tried = trial("pass", "pass", "skip")
+    tried.conclude({"--dpdk": tests})
+    assert tried.status() == status
 
 
 def test_a_long_reason_is_cut_to_what_any_reader_takes():

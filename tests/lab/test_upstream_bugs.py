@@ -3,19 +3,22 @@
 
 import fnmatch
 import json
+import re
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mana_lab.base.errors import DriverError, UsageError
-from mana_lab.guest import health, upstream
+from mana_lab.guest import features, health, upstream
 from mana_lab.guest.health import Policy, Scene, Verdict
 from mana_lab.guest.upstream import Span
 from mana_lab.runner import reports
 from mana_lab.runner.results import Outcome, Trial
 from mana_lab.suite import catalogue
 from mana_lab.vm.evidence import Evidence, Violation
+from mana_lab.vm.machine import Machine
 
 FILE = """\
 cause = "It forgets."
@@ -119,3 +122,30 @@ def test_each_bug_names_tests_that_exist():
     assert upstream.bugs()
     signs = [sign.test for each in upstream.bugs().values() for sign in each.signs]
     assert [test for test in signs if not fnmatch.filter(catalogue.NAMES, test)] == []
+
+
+def test_each_bug_that_ends_a_boot_says_so():
+    for each in upstream.bugs().values():
+        ends_it = any(re.search("WARNING|crashed", sign.text) for sign in each.signs)
+        assert each.spoils == ends_it, each.name
+
+
+@pytest.mark.parametrize(
+    ("linux", "order"),
+    [
+        ((6, 12, 8), "xdp.mtu leaks.ethernet xdp.refused leaks.ethernet"),
+        ((7, 3, 1), "xdp.refused xdp.mtu leaks.ethernet"),
+    ],
+)
+def test_a_boot_is_scanned_for_leaks_before_a_known_bug_can_end_it(linux, order):
+    machine = Machine(SimpleNamespace(upstream=linux, has=lambda _: True))
+    (_, boot), _ = catalogue.plan(catalogue.pick(["xdp.refused,xdp.mtu"]), machine)
+    assert [test.name for test in boot] == order.split()
+
+
+@pytest.mark.parametrize(
+    ("feature", "first"), [("RC QPs", (6, 12)), ("counter hc_tc0_rx_pkt_phy", (6, 18))]
+)
+def test_a_feature_is_expected_from_its_version_on(feature, first):
+    versions = [(), (5, 14, 0), (6, 11, 9), (6, 12, 0), (6, 17, 1), (6, 18, 0), (7, 9, 0)]
+    assert [x for x in versions if features.is_in(feature, x)] == [x for x in versions if x > first]

@@ -9,7 +9,7 @@ from typing import Any
 from ..vm.agent import Job
 from ..vm.machine import ADAPTER_IN_SYSFS
 from ..vm.running import Vm
-from . import health, leaks, modules
+from . import features, health, leaks, modules
 from .inquest import Inquest
 
 HUGE_PAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB"
@@ -46,6 +46,18 @@ class Guest:
     def note(self, problem: str) -> None:
         """Find fault, and go on."""
         self.inquest.errors.append(self.vm.failure(problem))
+
+    def has(self, feature: str, is_there: object) -> bool:
+        """An old driver may lack it, but not one whose released version has it."""
+        policy = self.inquest.policy
+        if not is_there and policy.expects_features and features.is_in(feature, policy.linux):
+            version = ".".join(map(str, policy.linux[:2]))
+            self.note(f"the driver has no {feature}, unlike that of Linux {version}")
+        return bool(is_there)
+
+    def require(self, feature: str, is_there: object) -> None:
+        if not self.has(feature, is_there):
+            raise SkipError(f"the driver has no {feature}")
 
     def compare(self, what: str, found: object, expected: object) -> None:
         if found != expected:
@@ -102,8 +114,7 @@ class Guest:
         bases = leaks.places(vm) if has_kmemleak else {}
         address = f"basename {ADAPTER_IN_SYSFS}"
         vm.run(modules.UNLOAD if is_module else f"{address} > {DRIVER_IN_SYSFS}/unbind")
-        if left := health.live_objects(vm):
-            self.note(f"the drivers are unloaded, but the device still holds {left}")
+        self.inquest.errors += health.leftovers(vm)
         if has_kmemleak:
             self.inquest.errors += leaks.scan(vm, bases)
         if not is_module:

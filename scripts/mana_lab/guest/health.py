@@ -81,6 +81,7 @@ class Policy:
     allowed: Sequence[str] = ()  # patterns for lines of the kernel's log
     is_strict: bool = False
     linux: upstream.Version = ()  # whose bugs the drivers are expected to have
+    expects_features: bool = True  # of that version too, which another device may not offer
 
 
 @dataclass(frozen=True)
@@ -195,3 +196,13 @@ def check(vm: Vm, *provoked: str) -> None:
 
 def live_objects(vm: Vm) -> dict[str, int]:
     return {kind: row["live"] for kind, row in vm.state()["ledger"].items() if row["live"]}
+
+
+def leftovers(vm: Vm) -> list[DriverError]:
+    left = live_objects(vm)
+    return [vm.failure(f"the driver has gone, but the device still holds {left}")] if left else []
+
+
+def expect_no_leftovers(vm: Vm) -> None:
+    for error in leftovers(vm):
+        raise error

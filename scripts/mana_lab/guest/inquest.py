@@ -21,15 +21,16 @@ class Inquest:
     def __init__(self, policy: Policy, scene: Scene) -> None:
         self.findings: list[Finding] = []
         self.errors: list[LabError] = []  # not judged yet
-        self._policy = policy
+        self.notes: list[str] = []  # for the user, on what could not be checked
+        self.policy = policy
         self._scene = scene
 
     def hear(self, evidence: Evidence) -> None:
-        found = health.examine(evidence, self.errors, self._policy, self._scene)
+        found = health.examine(evidence, self.errors, self.policy, self._scene)
         self.findings, self.errors = health.in_order([*self.findings, *found]), []
 
     def has_failed(self, unheard: Evidence) -> bool:
-        found = health.examine(unheard, (), self._policy, self._scene)
+        found = health.examine(unheard, (), self.policy, self._scene)
         return any(each.is_failure for each in (*self.findings, *found))
 
     @contextlib.contextmanager

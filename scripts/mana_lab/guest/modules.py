@@ -40,5 +40,4 @@ def load_rdma(vm: Vm) -> list[str]:
 
 def unload(vm: Vm) -> None:
     vm.run(UNLOAD)
-    left = health.live_objects(vm)
-    vm.expect(not left, f"the drivers are unloaded, but the device still holds {left}")
+    health.expect_no_leftovers(vm)

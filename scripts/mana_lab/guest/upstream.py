@@ -57,6 +57,7 @@ class UpstreamBug:
     fix: str | None  # the commit to backport
     spans: tuple[Span, ...]
     signs: tuple[Sign, ...]
+    spoils: bool  # the machine is of no use afterwards
 
     def is_in(self, version: Version) -> bool:
         return any(version in span for span in self.spans)
@@ -67,7 +68,7 @@ class UpstreamBug:
 
 
 def read(path: Path) -> UpstreamBug:
-    top = Table.read(path, ["cause", "fix", "linux", "sign"])
+    top = Table.read(path, ["cause", "fix", "linux", "spoils", "sign"])
     spans = [Span.parse(str(text)) for text in top.items("linux")]
     if None in spans:
         raise top.error('linux needs versions such as "6.1", "6.12-6.18.3" or "7.3-"')
@@ -78,9 +79,8 @@ def read(path: Path) -> UpstreamBug:
         for sign in top.tables("sign", ["test", "step", "text"])
     ]
     cause = " ".join(top.text("cause").split())
-    return UpstreamBug(
-        path.stem, cause, top.optional_text("fix"), (*filter(None, spans),), (*signs,)
-    )
+    fix, spoils = top.optional_text("fix"), top.flag("spoils")
+    return UpstreamBug(path.stem, cause, fix, (*filter(None, spans),), (*signs,), spoils)
 
 
 @functools.cache
@@ -91,3 +91,9 @@ def bugs() -> dict[str, UpstreamBug]:
 def behind(test: str, step: str, text: str) -> list[UpstreamBug]:
     """Those that a finding has the fingerprint of."""
     return [bug for bug in bugs().values() if any(s.fits(test, step, text) for s in bug.signs)]
+
+
+def spoils(test: str, linux: Version) -> bool:
+    """Whether a bug of that version costs the test its machine."""
+    signs = (x for bug in bugs().values() if bug.spoils and bug.is_in(linux) for x in bug.signs)
+    return any(fnmatch.fnmatchcase(test, sign.test) for sign in signs)

@@ -28,7 +28,7 @@ _PARTS = (
     *(f"{TESTS}/{part}" for part in ("drivers/net", "net/lib", "kselftest.h")),
 )
 # With what else each is linked from
-_PROGRAMS = {
+_PROGRAMS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(["net/lib/csum", "net/lib/gro", "net/lib/xdp_helper"], ()),
     **dict.fromkeys(["drivers/net/napi_id_helper", "drivers/net/so_txtime"], ()),
     "drivers/net/hw/toeplitz": ("ethtool-user.c", f"../../../{_YNL}/lib/ynl.c"),

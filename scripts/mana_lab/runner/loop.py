@@ -106,20 +106,19 @@ def _one_boot(
     with boot(machine, logs, on_start) as vm:
         if machine.given:
             proof.check_files(machine, vm.finish(vm.start(proof.hashing(machine))))
-        guest, is_clean = Guest(vm), True
+        guest, is_clean, is_used = Guest(vm), True, False
         vm.observe()
         while pending:
             attempt = _attempt(guest, pending.popleft(), policy)
             is_clean &= attempt.verdict != Verdict.FAIL
             yield attempt
-            if _is_spoilt(attempt):
-                break
-            if _is_blinded(guest, attempt):
-                # What this boot has leaked would be lost with it.
-                for scan in [test for test in pending if test.turn == Turn.LEAK_SCAN]:
-                    yield _attempt(guest, scan, policy)
-                    if pending and pending[0] is scan:
-                        pending.popleft()
+            is_over = _is_spoilt(attempt) or _is_blinded(guest, attempt)
+            is_used |= attempt.verdict != Verdict.SKIP
+            is_used &= attempt.test.turn != Turn.LEAK_SCAN
+            # Such a scan would pass, with nothing to look at.
+            if pending and pending[0].turn == Turn.LEAK_SCAN and (is_over or not is_used):
+                pending.popleft()
+            if is_over:
                 break
     if is_clean:
         vm.files.capture.unlink(missing_ok=True)

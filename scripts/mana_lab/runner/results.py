@@ -165,18 +165,19 @@ class Trial:
         return sum(outcome.verdict == verdict for outcome in self.outcomes)
 
     def add(self, attempt: Attempt) -> None:
-        outcome = Outcome.of(attempt.test.name, attempt.findings, attempt.skipped)
+        index = [each.name for each in self.outcomes].index(attempt.test.name)
+        earlier = self.outcomes[index]  # a leak scan may run several times
+        findings = health.in_order([*earlier.findings, *attempt.findings])
+        outcome = Outcome.of(earlier.name, findings, attempt.skipped)
         is_unplaced = outcome.verdict == Verdict.FAIL and not any(x.file for x in outcome.findings)
-        index = [each.name for each in self.outcomes].index(outcome.name)
-        # A leak scan runs in each boot of its rig.
-        if self.outcomes[index].verdict != Verdict.FAIL:
-            self.outcomes[index] = dataclasses.replace(
-                outcome,
-                seconds=attempt.seconds,
-                costs=attempt.costs,
-                output=attempt.output,
-                look=attempt.test.look if is_unplaced else "",
-            )
+        self.outcomes[index] = dataclasses.replace(
+            outcome,
+            seconds=round(earlier.seconds + attempt.seconds, 2),
+            costs=attempt.costs,
+            output=attempt.output,
+            look=attempt.test.look if is_unplaced else "",
+        )
+        self.notes += [note for note in attempt.inquest.notes if note not in self.notes]
         for name in filter(None, (each.bug for each in attempt.findings)):
             self.upstream_bugs[name] = str(upstream.bugs()[name])
         for name, build_id in attempt.build_ids.items():
@@ -237,13 +238,17 @@ class Trial:
         name = "boot" if findings[0].kind == Kind.CRASH else "set-up"
         self.outcomes.append(Outcome.of(name, findings))
 
-    def conclude(self) -> None:
-        """A pass must not ignore what the user gave."""
+    def conclude(self, users: Mapping[str, Collection[str]]) -> None:
+        """A pass must not ignore what the user gave. Some options have those tests as users."""
         verdicts = [each.verdict for each in self.outcomes]
+        skipped = {each.name for each in self.outcomes if each.verdict == Verdict.SKIP}
+        unused = [option for option, tests in users.items() if tests and skipped >= {*tests}]
         if verdicts[0] == Verdict.PASS and set(verdicts[1:]) == {Verdict.SKIP}:
             self.end_with(
                 LabError("each test that was asked for was skipped, so nothing was tested")
             )
+        elif unused and not self.status():
+            self.end_with(LabError(f"each test that uses {unused[0]} was skipped"))
         elif self.faults and not any(fault.fired for fault in self.faults) and not self.status():
             self.end_with(LabError("no entry of the fault plan took effect, so it was not tested"))
 

@@ -17,8 +17,8 @@ from ..guest.health import Verdict
 from ..images import debian_programs, sysroot
 from ..images.choice import Choice
 from ..images.kernel.image import Kernel
-from ..suite import catalogue, rigs
-from ..suite.definition import Definition, Tier
+from ..suite import catalogue, needs, rigs
+from ..suite.definition import Definition, Tier, Turn
 from ..vm.files import Files
 from ..vm.machine import Machine, Pace
 from . import line_coverage, loop, setup
@@ -41,6 +41,16 @@ class _Shared:
     lock: threading.Lock  # for all that changes a trial, and for saving
     most_machines: int
     machines: threading.Semaphore
+
+
+def _users_of_options(request: Request, tests: Sequence[Definition]) -> dict[str, list[str]]:
+    """For each option that brings the user's code, the chosen tests that would run it."""
+    users = {}
+    if request.dpdk:
+        users["--dpdk"] = [test.name for test in tests if test.rig == rigs.DPDK]
+    if request.rdma_core:
+        users["--rdma-core"] = [test.name for test in tests if {*test.needs} & {*needs.VERBS}]
+    return {} if request.script else users
 
 
 class _Run:
@@ -77,16 +87,21 @@ class _Run:
             suffix = f"-boot{boot}" if boot > 1 else ""
             return self._request.output / f"{name}{suffix}.logs"
 
+        is_usual = not self._request.properties
+        policy = dataclasses.replace(self._request.policy, expects_features=is_usual)
         if rig != rigs.USERS:
             self._probed.wait()
             if not trial.count(Verdict.PASS):
                 return
         try:
-            machine, policy = rig.machine(users), self._request.policy
+            machine = rig.machine(users)
             with self._shared.machines:
                 for each in loop.attempts(machine, pending, logs, policy, self._on_start):
                     if not self._record(each):
                         pending.clear()
+            with self._shared.lock:
+                scans = [test.name for test in tests if test.turn == Turn.LEAK_SCAN]
+                trial.skip(scans, "no test has left a boot to look at")
         except LabError as error:
             with self._shared.lock:
                 trial.end_with(error)
@@ -138,7 +153,7 @@ class _Run:
             with lock:
                 trial.end_with(error)
         with lock:
-            trial.conclude()
+            trial.conclude(_users_of_options(self._request, tests))
             self._shared.save()
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ..base.console import table
 from ..base.errors import UsageError
 from ..base.toml_table import suggestion
+from ..guest import upstream
 from ..images.script import Script
 from ..vm.machine import Machine
 from . import rigs, script
@@ -88,6 +89,16 @@ def pick(
     ]
 
 
+def _around_known_bugs(tests: Sequence[Definition], linux: upstream.Version) -> list[Definition]:
+    """What a boot has leaked would be lost with it, so a scan comes before each that is at risk."""
+    scans = [test for test in tests if test.turn == Turn.LEAK_SCAN]
+    last = [test for test in tests if test.turn == Turn.LAST]
+    others = [test for test in tests if test.turn < Turn.LEAK_SCAN]
+    risky = [test for test in others if upstream.spoils(test.name, linux)]
+    safe = [test for test in others if test not in risky]
+    return [*safe, *scans, *(each for test in risky for each in (test, *scans)), *last]
+
+
 def plan(
     tests: Sequence[Definition], users: Machine
 ) -> tuple[list[list[Definition]], dict[str, str]]:
@@ -103,7 +114,7 @@ def plan(
             boots[test.rig].append(test)
     # The longest come first, so that the host's cores finish together.
     order = sorted(boots, key=lambda rig: (rig != rigs.USERS, -len(boots[rig])))
-    return [boots[rig] for rig in order], impossible
+    return [_around_known_bugs(boots[rig], users.kernel.upstream) for rig in order], impossible
 
 
 def rows(tests: Sequence[Definition]) -> list[list[str]]:

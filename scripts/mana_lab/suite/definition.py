@@ -28,7 +28,7 @@ class Turn(enum.IntEnum):
     """When a test runs, among those of its rig."""
 
     USUAL = enum.auto()
-    LATE = enum.auto()  # released drivers spoil the machine in it
+    LATE = enum.auto()  # it looks at what the others have left
     LEAK_SCAN = enum.auto()
     LAST = enum.auto()  # it ends the machine
 

@@ -49,7 +49,7 @@ def _rings(guest: Guest, net: Net) -> Iterator[Knob]:
                     f"for a {side} ring of {least}, ethtool has {entries}, the device {room}"
                 )
 
-    if now := net.settings("-g"):
+    if guest.has("setting rings", now := net.settings("-g")):
         change = f"{command} rx {asked['RX']} tx {asked['TX']}"
         yield Knob("rings", change, f"{command} rx {now['RX'][-1]} tx {now['TX'][-1]}", check)
 
@@ -66,7 +66,8 @@ def _mtu(guest: Guest, net: Net) -> Iterator[Knob]:
 def can_set_rss(guest: Guest, net: Net) -> bool:
     """An old kernel refuses a new ethtool's request, whatever the driver."""
     port = net.first
-    return guest.succeeds(f"ethtool -X {port} default || ! steer-again {port} 1")
+    trial = f"ethtool -X {port} default || ! steer-again {port} 1"
+    return guest.has("setting rss", guest.succeeds(trial))
 
 
 def _rss(guest: Guest, net: Net) -> Iterator[Knob]:
@@ -120,7 +121,7 @@ def _moderation(guest: Guest, net: Net) -> Iterator[Knob]:
             "rx-usecs and tx-frames", shown["rx-usecs"] + shown["tx-frames"], ["300", "10"]
         )
 
-    if "rx-usecs" in net.settings("-c"):
+    if guest.has("setting moderation", "rx-usecs" in net.settings("-c")):
         fixed = "rx-usecs 300 rx-frames 20 tx-usecs 200 tx-frames 10"
         change = f"{command} adaptive-rx off adaptive-tx off {fixed}"
         yield Knob("moderation", change, f"{command} adaptive-rx on adaptive-tx on", check)
@@ -135,7 +136,7 @@ def _of_own_tool(guest: Guest, net: Net, tool: str, undo: int, asked: int, key: 
 
 def _coalescing(guest: Guest, net: Net) -> Iterator[Knob]:
     knob = _of_own_tool(guest, net, "coalesce-cqes", 1, 4, "coalesce")
-    if guest.succeeds(knob.undo):
+    if guest.has(f"setting {knob.name}", guest.succeeds(knob.undo)):
         yield knob
 
 
@@ -147,7 +148,8 @@ def _shaping(guest: Guest, net: Net) -> Iterator[Knob]:
         if (speeds := net.in_debugfs("current_speed")) and _MBPS not in speeds:
             guest.note(f"with a rate of {_MBPS}, the ports' current_speed in debugfs is {speeds}")
 
-    if guest.vm.try_run(f"{knob.change} && {knob.undo}").status != UNSUPPORTED:
+    trial = guest.vm.try_run(f"{knob.change} && {knob.undo}")
+    if guest.has(f"setting {knob.name}", trial.status != UNSUPPORTED):
         yield dataclasses.replace(knob, check=check)
 
 

@@ -30,11 +30,14 @@ def kernel_feature(name: str, text: str, option: str) -> Need:
     return command(name, text, f"the kernel has no {name}; set CONFIG_{option}")
 
 
-def verb(name: str, title: str) -> Need:
-    def is_met(guest: Guest) -> bool:
-        return any(guest.can(name, device) for device in guest.verbs_devices())
+def driver_feature(name: str, is_there: Callable[[Guest], bool]) -> Need:
+    return Need(name, lambda guest: guest.has(name, is_there(guest)), f"the driver has no {name}")
 
-    return Need(title, is_met, f"the driver has no {title}")
+
+def verb(name: str, title: str) -> Need:
+    return driver_feature(
+        title, lambda guest: any(guest.can(name, device) for device in guest.verbs_devices())
+    )
 
 
 def longest_mtu(guest: Guest) -> int:
@@ -45,12 +48,8 @@ def longest_mtu(guest: Guest) -> int:
 RDMA = Need("mana_ib", Guest.verbs_devices, "")  # which says itself what is missing
 CQS = verb("cq", "RDMA CQs")
 RC = verb("rc-qp", "RC QPs")
-RAW = verb("raw-qp", "raw QPs")
-JUMBO = Need(
-    "jumbo frames",
-    lambda guest: longest_mtu(guest) > ETHERNET_MTU,
-    "the driver has no jumbo frames",
-)
+VERBS = (RDMA, CQS, RC)
+JUMBO = driver_feature("jumbo frames", lambda guest: longest_mtu(guest) > ETHERNET_MTU)
 HUGE_PAGES = kernel_feature("2 MiB pages", f"test -d {HUGE_PAGES_IN_SYSFS}", "HUGETLBFS")
 PAGE_MAP = kernel_feature("page map", "test -e /proc/self/pagemap", "PROC_PAGE_MONITOR")
 PAGES = (HUGE_PAGES, PAGE_MAP)

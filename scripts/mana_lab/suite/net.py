@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..guest import health
 from ..guest.guest import Guest, SkipError
 from ..vm.machine import ADAPTER_IN_SYSFS
 from ..vm.running import Vm
@@ -254,10 +253,6 @@ class Net:
 
         goals = [count + frames for count in counts()]
         self.wait(lambda: all(map(int.__ge__, counts(), goals)), "traffic in both directions")
-
-    def expect_empty_ledger(self) -> None:
-        left = health.live_objects(self.vm)
-        self.vm.expect(not left, f"the device still holds {left}")
 
 
 def per_queue(statistics: dict[str, int], name: str) -> list[int]:

@@ -4,6 +4,7 @@
 from collections.abc import Mapping
 
 from ..base.errors import LabError
+from ..guest import health
 from ..guest.guest import DRIVER_IN_SYSFS
 from ..vm.machine import escape
 from .net import Net
@@ -11,7 +12,7 @@ from .net import Net
 
 def _remove(net: Net) -> None:
     net.vm.run(f"echo 1 > /sys/bus/pci/devices/{net.pci_address}/remove")
-    net.expect_empty_ledger()
+    health.expect_no_leftovers(net.vm)
 
 
 def remove_and_rescan(net: Net) -> None:
@@ -22,7 +23,7 @@ def remove_and_rescan(net: Net) -> None:
 
 def unbind(net: Net) -> None:
     net.vm.run(f"echo {net.pci_address} > {DRIVER_IN_SYSFS}/unbind")
-    net.expect_empty_ledger()
+    health.expect_no_leftovers(net.vm)
 
 
 def binding(net: Net) -> str:

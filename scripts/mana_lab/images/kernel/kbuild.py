@@ -85,8 +85,8 @@ class Target:
         return [_SMALL, _DEBUG] if self.is_debug else [_SMALL]
 
     def recipe(self) -> cache.Recipe:
-        debugging = [*_SPEED, _UNUSED_CALLERS] if self.is_debug else []
-        asked = [repr(self), _X86_64_OPTIONS, *self._fragments, *debugging]
+        debugging: cache.Recipe = [*_SPEED, _UNUSED_CALLERS] if self.is_debug else []
+        asked: cache.Recipe = [repr(self), _X86_64_OPTIONS, *self._fragments, *debugging]
         return [*asked, toolchain.version(self.arch)]
 
     def build(self, source: Path, objects: Path) -> str:

@@ -41,7 +41,7 @@ def _trial(guest: Guest, device: str, verb: str, argument: str) -> bool:
         kind: n - before.get(kind, 0) for kind, n in after.items() if n != before.get(kind)
     }:
         guest.note(f"the device still holds {left} of a program that has ended")
-    return result.status != UNSUPPORTED
+    return guest.has(f"verb {verb}", result.status != UNSUPPORTED)
 
 
 def _try_verbs(starts: Sequence[str], guest: Guest) -> None:

@@ -43,8 +43,8 @@ def _expected(side: str, frames: Sequence[bytes]) -> Iterator[tuple[str, int]]:
 def _compare_counters(
     guest: Guest, before: Counter[str], after: Counter[str], due: Counter[str]
 ) -> None:
-    for name in after:
-        if name in due or _QUIET.search(name):
+    for name in sorted({*due, *filter(_QUIET.search, after)}):
+        if guest.has(f"counter {name}", name in after):
             guest.compare(f"the growth of {name}", after[name] - before[name], due[name])
 
 

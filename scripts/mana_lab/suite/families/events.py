@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the device can announce. It tells only a driver that has offered to listen."""
 
-from ...guest.guest import Guest, SkipError
+from ...guest.guest import Guest
 from .. import needs, plugging, relay, rigs
 from ..definition import Family
 from ..net import Net, cabled, per_queue, until, within
@@ -17,9 +17,9 @@ def announce(guest: Guest, action: str, *more: dict[str, object], **settings: in
     event: dict[str, object] = {"action": action}
     vm.set_faults([event | settings, *more])
     within(vm, lambda: vm.observe() and (vm.witness.fired_faults or vm.witness.skipped_faults))
-    if 0 in vm.witness.skipped_faults:
+    if is_unheard := 0 in vm.witness.skipped_faults:
         vm.set_faults([])
-        raise SkipError(f"the driver has not offered to handle {action}")
+    guest.require(f"handler for {action}", not is_unheard)
 
 
 def _carrier_becomes(guest: Guest, net: Net, value: int) -> None:
@@ -71,8 +71,9 @@ def rdma_service(guest: Guest, net: Net) -> None:
     with in_use(guest, net):
         for action, condition in (("rdma-suspend", f"! {listed}"), ("rdma-resume", listed)):
             for _ in range(2):
-                announce(guest, action)
-                net.wait_for(condition, 10)
+                with guest.step(action):
+                    announce(guest, action)
+                    net.wait_for(condition, 10)
 
 
 def service(guest: Guest, net: Net, action: str, *faults: dict[str, object]) -> None:

@@ -3,6 +3,7 @@
 
 from collections.abc import Callable
 
+from ...guest import health
 from ...guest.guest import DRIVER_IN_SYSFS, Guest
 from .. import net, packets, plugging, relay, rigs
 from ..definition import Family, Tier, Turn
@@ -99,7 +100,7 @@ def probe(guest: Guest, net: Net) -> None:
     plugging.unbind(net)
     with guest.step("failing"):
         _failing(guest, net, "VERIFY_VF_DRIVER_VERSION", 1, plugging.binding(net))
-    net.expect_empty_ledger()
+    health.expect_no_leftovers(net.vm)
     guest.vm.run(plugging.binding(net))
     net.connect()
 

@@ -6,7 +6,7 @@ import re
 
 from ...guest.guest import UNSUPPORTED, Guest, SkipError
 from .. import needs, packets, relay, rigs
-from ..definition import Family, Turn
+from ..definition import Family
 from ..net import IN_PEER, SMALLEST_RING, Net, Port, cabled, shrinking
 from ..packets import ICMP, TCP, UDP, Packet, filler
 
@@ -200,10 +200,8 @@ def fragments(guest: Guest, net: Net) -> None:
     send_fragments(guest, net, _FITTING_FRAGMENTS)
 
 
-# A driver that fails this one may try to send the packet for ever.
-@TESTS.test("frames.overfull", rig=rigs.SMALL, turn=Turn.LAST, look=_SEND)
+@TESTS.test("frames.overfull", rig=rigs.SMALL, look=_SEND)
 @cabled
 def overfull(guest: Guest, net: Net) -> None:
-    """Packets of more fragments than that are sent too, and leave nothing mapped."""
+    """Packets of more fragments than that are sent too."""
     send_fragments(guest, net, _MOST_FRAGMENTS)
-    guest.unload()

@@ -94,5 +94,4 @@ def shutdown(guest: Guest) -> None:
         vm.run(f"verbs-arm-cqs {device} 2 hold")
     vm.run(f"{cabling.pinging} &>/dev/null &")
     _power_off(vm)
-    if left := health.live_objects(vm):
-        guest.note(f"the guest has shut down, but the device still holds {left}")
+    health.expect_no_leftovers(vm)

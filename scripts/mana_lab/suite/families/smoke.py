@@ -3,7 +3,7 @@
 
 from ...guest.guest import Guest
 from .. import ethernet, needs, rdma, rigs, script
-from ..definition import Family, Tier
+from ..definition import Family, Tier, Turn
 
 TESTS = Family(rigs.USERS, Tier.SMOKE)
 
@@ -79,7 +79,7 @@ def users_script(_guest: Guest) -> None:
     raise AssertionError("pick() puts the script in its place")
 
 
-@TESTS.test("reload", look="mana_gd_remove() and mana_ib_remove()")
+@TESTS.test("reload", turn=Turn.LATE, look="mana_gd_remove() and mana_ib_remove()")
 def reload(guest: Guest) -> None:
     """Unload the drivers, which must leave nothing behind, and get a lease again."""
     guest.unload()

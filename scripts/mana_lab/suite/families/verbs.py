@@ -55,6 +55,7 @@ _COUNTERS = {
 _LOCAL_READ, _ATOMIC_OR_BIND = 1, 8 | 16
 _LARGEST_SEND_WQE, _LARGEST_RECEIVE_WQE, _LONGEST_MESSAGE = 512, 256, 16 << 20
 _PORT_DOWN, _PORT_ACTIVE, _LINK_ETHERNET = 1, 4, 2
+_HAS_MANAGER = 1 << 16
 _HOP_LIMIT = 77
 _MTU_CODES = {1500: 3, 9000: 5}
 _TO_RECEIVE, _ADDING, _REMOVING = 2, 1, 2
@@ -174,14 +175,14 @@ def counters(guest: Guest, net: Net) -> None:
     """The counters in sysfs are the device's."""
     vm, device = guest.vm, guest.verbs_devices()[0]
     directory = f"/sys/class/infiniband/{device}"
-    if not guest.succeeds(f"test -d {directory}/ports/1/hw_counters"):
-        raise SkipError("the driver has no RDMA counters")
+    guest.require("RDMA counters", guest.succeeds(f"test -d {directory}/ports/1/hw_counters"))
     gid = rdma.gid_index(vm, device, net.first.address)
     vm.run(f"rc-pair 3 {device} {gid} {device} {gid}")
     listing = vm.run(f"cd {directory}; grep -s . ports/1/hw_counters/* hw_counters/* || :")
     found, known = dict(re.findall(r"^ports.*/(\w+):(\d+)", listing, re.MULTILINE)), vm.state()
-    for name in found.keys() & _COUNTERS.keys():
-        guest.compare(name, int(found[name]), known["rdma-counters"][_COUNTERS[name]])
+    for name, own in _COUNTERS.items():
+        if guest.has(f"counter {name}", name in found):
+            guest.compare(name, int(found[name]), known["rdma-counters"][own])
 
 
 @TESTS.test("verbs.fatal", needs.RC, look="mana_ib_event_handler()", injects=True)
@@ -196,8 +197,8 @@ def fatal(guest: Guest, net: Net) -> None:
 def manager(guest: Guest, net: Net) -> None:
     """The connection manager connects and disconnects, through the kernel's own QP."""
     vm, device, address = guest.vm, guest.verbs_devices()[0], net.first.address
-    if not int(vm.run(f"cat /sys/class/infiniband/{device}/ports/1/cap_mask"), 16) & 1 << 16:
-        raise SkipError("the driver has no connection manager")
+    abilities = int(vm.run(f"cat /sys/class/infiniband/{device}/ports/1/cap_mask"), 16)
+    guest.require("connection manager", abilities & _HAS_MANAGER)
     if not guest.succeeds("modprobe rdma_ucm"):
         raise SkipError("the kernel has no rdma_ucm; set CONFIG_INFINIBAND_ADDR_TRANS")
     before = health.live_objects(vm)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...guest.guest import Guest
 from .. import needs, packets, programs, relay, rigs
-from ..definition import Family, Turn
+from ..definition import Family
 from ..net import SMALLEST_RING, Net, cabled, per_queue
 from .frames import receive_all_kinds
 
@@ -101,7 +101,7 @@ def redirecting(guest: Guest, net: Net) -> None:
     net.connect([other])
 
 
-@TESTS.test("xdp.refused", turn=Turn.LATE, look="the kind of memory that mana_run_xdp() names")
+@TESTS.test("xdp.refused", look="the kind of memory that mana_run_xdp() names")
 @cabled
 def refused(guest: Guest, net: Net) -> None:
     """The kernel can free the frames that it has been handed, in first and in later buffers."""
