@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 
 import pytest
-from user import lab, machines, put_driver, verdicts
+from user import lab, machines, put, put_driver, verdicts
 
+from mana_lab.images.kernel import built, driver
 from mana_lab.images.kernel.driver import MODULE_DIRECTORIES, Edit
 
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
@@ -19,10 +20,11 @@ OLD = f"{STOCK} machine.pf2 events.link events.throttle events.reset events.reco
 RDMA = "verbs* regions blocks doorbells rc no-large-pages abi.* *.rdma"
 SKIPS = {
     "6.1": f"{OLD} {RDMA} ethtool.rss xdp.refused faults.receive",
-    "6.12": f"{OLD} events.rdma verbs.counters verbs.manager",
+    "6.12": f"{OLD} verbs.counters verbs.manager",
     "6.18": f"{STOCK} machine.pf2 events.link events.throttle faults.receive *.two-devices",
     "7.3": STOCK,
 }
+DEBUG_SKIPS = {"6.12": f"{SKIPS['6.12'].replace('power.suspend', '')} frames.overfull", "7.3": ""}
 
 
 def expect_skips(patterns):
@@ -37,6 +39,26 @@ def expect_skips(patterns):
 def test_the_standard_tier(kernel):
     assert "Known bug rss-table-forgotten" in lab("run", "--kernel", kernel) or kernel == "6.1"
     expect_skips(SKIPS[kernel])
+
+
+@full
+@pytest.mark.parametrize(("series", "skips"), DEBUG_SKIPS.items())
+def test_an_unmodified_driver_passes_on_its_debug_kernel_and_most_of_it_runs(series, skips):
+    for name, text in driver.read_source(built.source(series)).items():
+        put(f"linux/{name}", text)
+    assert f"{series}-debug" in lab("run", "--driver", "linux", "--coverage")
+    expect_skips(skips)
+    counts = machines()[0]["lines"]
+    assert counts["functions_run"] >= 0.98 * counts["functions"]
+    assert counts["lines_run"] >= 0.75 * counts["lines"]
+
+
+@full
+def test_a_driver_that_has_lost_a_feature_fails():
+    file = f"{MODULE_DIRECTORIES['mana_ib']}/qp.c"
+    put_driver("linux", Edit(file, "case IB_QPT_RC:", "case IB_QPT_UC:", "mana_ib_create_qp"))
+    output = lab("run", "--driver", "linux", "--test", "rc", status=1)
+    assert "the driver has no RC QPs, unlike that of Linux 6.12" in output
 
 
 @full

@@ -49,6 +49,14 @@ def test_blocks_come_out_of_the_log_whole(blocks):
     assert dict(line_coverage.blocks_in(log)) == blocks
 
 
+def test_only_functions_that_the_driver_defines_count():
+    file = "drivers/infiniband/hw/mana/qp.c"
+    own = [Line(file, number, "mana_f") for number in (1, 2)]
+    strays = [Line("fls.h", 7, "mana_f"), Line(file, 3, "fls"), Line("fls.h", 8, "fls")]
+    ran = dict.fromkeys([*own, *strays, Line(file, 9, "_sub_D_65535_0")], True)
+    assert list(line_coverage.drivers_own(ran)) == own
+
+
 def test_a_line_ran_if_any_copy_did_and_source_stays_text():
     ran = {Line("a.c", 1, "f"): True, Line("a.c", 2, "f"): False, Line("a.c", 3, "g"): False}
     reach = Reach(ran | {Line("a.c", 1, "f.part"): False}, {"a.c": "one\n<script>\nthree"})

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from mana_lab.base.errors import ExitStatus, LabError
 from mana_lab.vm import agent
 from mana_lab.vm.agent import Agent, Command, Decoder, Frame, Job
-from mana_lab.vm.endings import CrashError, ending
+from mana_lab.vm.endings import CrashError, crash, ending, split_at_crash
+from mana_lab.vm.evidence import Witness
 from mana_lab.vm.files import BoundedFile, Files
 from mana_lab.vm.machine import Adapter
 from mana_lab.vm.qmp import Qmp
@@ -107,6 +108,19 @@ def test_qemu_says_who_ended_a_machine_whatever_the_console_does(
     error = ending(files, status, reason, "then")
     assert (error.status, words in error.cause.splitlines()[0]) == (blame, True)
     assert isinstance(error, CrashError) == ("crashed" in words)
+
+
+def test_a_checkers_report_just_before_a_crash_is_heard_once_and_by_itself(tmp_path):
+    lines = ["eth0: heard", "BUG: KASAN: slab-out-of-bounds in mana_f+0x1/0x2", "=" * 66]
+    lines += ["Unable to handle kernel paging request", "Internal error: Oops", "pc : g+0x1/0x2"]
+    lines += ["---[ end trace 0 ]---", "Kernel panic - not syncing: Oops: Fatal exception"]
+    files = Files(tmp_path)
+    files.console.write_text("".join(f"[ {n}.000000] {line}\r\n" for n, line in enumerate(lines)))
+    witness = Witness(files)
+    witness.add_log(Frame("log", 0, b"4,1,0,-;eth0: heard\n"))
+    witness.add_console(split_at_crash(files.console.read_text())[0])
+    assert [record.text for record in witness.take().log] == lines[:3]
+    assert crash(files, "then").cause.splitlines()[2:] == lines[3:6]
 
 
 def test_adapter_numbers_its_ports_and_escapes_commas():

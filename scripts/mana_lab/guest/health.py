@@ -194,8 +194,8 @@ def check(vm: Vm, *provoked: str) -> None:
     vm.expect(not found, "\n".join(each.text for each in found[:20]))
 
 
-def live_objects(vm: Vm) -> dict[str, int]:
-    return {kind: row["live"] for kind, row in vm.state()["ledger"].items() if row["live"]}
+def live_objects(vm: Vm, adapter: int = 0) -> dict[str, int]:
+    return {kind: row["live"] for kind, row in vm.state(adapter)["ledger"].items() if row["live"]}
 
 
 def leftovers(vm: Vm) -> list[DriverError]:

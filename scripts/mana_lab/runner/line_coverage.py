@@ -7,8 +7,8 @@ this works on an unchanged kernel, costs nothing while it runs, and outlasts a p
 
 import dataclasses
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -136,6 +136,18 @@ def _places(console: str) -> set[tuple[str, str, int]]:
     }
 
 
+def drivers_own(ran: Mapping[Line, bool]) -> dict[Line, bool]:
+    """KASAN adds functions, and an inlined helper's edge can get the line of its caller."""
+    balance = Counter[str]()
+    for line in ran:
+        balance[line.function] += 1 if line.is_drivers else -1
+    return {
+        line: has_run
+        for line, has_run in ran.items()
+        if line.is_drivers and balance[line.function] > 0 and not line.function.startswith("_sub_")
+    }
+
+
 def _wrappers() -> Path:
     script = GUEST_FILES / "load-and-tell.sh"
 
@@ -200,7 +212,7 @@ class Meter:
                     for address, lines in binary.lines(name, section.instructions).items():
                         for line in lines:
                             ran[line] |= address in section.ran
-        own = {line: has_run for line, has_run in ran.items() if line.is_drivers}
+        own = drivers_own(ran)
         if not any(own.values()):
             raise LabError(
                 "no line of the drivers was seen to run; --coverage needs their debug information, "

@@ -36,8 +36,8 @@ from .families import (
 FIRST = "probe"
 
 _FAMILIES = (
-    *(smoke, races, frames, ethtool, xdp, settings, verbs, abi),
-    *(machines, lifecycle, power, events, faults, roce, dpdk, outside),
+    *(smoke, races, frames, ethtool, xdp, settings, machines, verbs, abi),
+    *(lifecycle, power, events, faults, roce, dpdk, outside),
 )
 _OWN = [test for family in _FAMILIES for test in family.TESTS]
 TESTS = [*_OWN, *leaks.scans(_OWN)]

@@ -58,10 +58,10 @@ def register_neighbours(vm: Vm, device: str) -> None:
     vm.run(f"verbs-neighbours {device} page; verbs-neighbours {device} huge")
 
 
-def arm_cqs(vm: Vm, device: str = ROCE_DEVICE, contexts: int = CONTEXTS) -> None:
-    live, known = health.live_objects(vm), set(_rdma_cqs(vm))
+def arm_cqs(vm: Vm, device: str = ROCE_DEVICE, contexts: int = CONTEXTS, adapter: int = 0) -> None:
+    live, known = health.live_objects(vm, adapter), set(_rdma_cqs(vm, adapter))
     holder = int(vm.run(f"verbs-arm-cqs {device} {contexts} hold"))
-    armed = [cq for cq_id, cq in _rdma_cqs(vm).items() if cq_id not in known and cq["arms"]]
+    armed = [cq for key, cq in _rdma_cqs(vm, adapter).items() if key not in known and cq["arms"]]
     pages = {cq["doorbell-page"] for cq in armed}
     vm.expect(
         len(armed) == len(pages) == contexts,
@@ -71,16 +71,16 @@ def arm_cqs(vm: Vm, device: str = ROCE_DEVICE, contexts: int = CONTEXTS) -> None
     # First the kernel cleans up after a killed process; then a process does so itself.
     vm.run(f"kill {holder}; while [ -d /proc/{holder} ]; do sleep 0.05; done")
     vm.run(f"verbs-arm-cqs {device} {contexts}")
-    _expect_released(vm, live)
+    _expect_released(vm, live, adapter)
 
 
-def _rdma_cqs(vm: Vm) -> dict[int, dict[str, Any]]:
-    queues = vm.state()["queues"]
+def _rdma_cqs(vm: Vm, adapter: int) -> dict[int, dict[str, Any]]:
+    queues = vm.state(adapter)["queues"]
     return {
         each["id"]: each for each in queues if (each["kind"], each["function"]) == ("cq", "rdma")
     }
 
 
-def _expect_released(vm: Vm, before: dict[str, int]) -> None:
-    after = health.live_objects(vm)
+def _expect_released(vm: Vm, before: dict[str, int], adapter: int = 0) -> None:
+    after = health.live_objects(vm, adapter)
     vm.expect(after == before, f"the device held {before} before the program, and {after} after it")

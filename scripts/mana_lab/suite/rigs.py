@@ -43,7 +43,7 @@ class Rig:
     memory_mib: int = 0  # beyond the usual
     has_iommu: bool = False
     has_disk: bool = False  # empty, and as large as its memory
-    has_second_adapter: bool = False  # on the root bus, where it has no slot
+    has_second_adapter: bool = False  # a PF on the root bus, where it has no slot
     has_virtual_time: bool = False
     needs_verbs: bool = False
     properties: tuple[tuple[str, str], ...] = ()
@@ -102,7 +102,8 @@ class Rig:
         first = machine.adapters[0]
         loop = [hubs[-1], hubs[-1]] if self.has_loop else []
         first = dataclasses.replace(first, backends=[*first.backends, *loop], has_command_log=True)
-        others = [Adapter([USER_NETWORK], has_slot=False)] if self.has_second_adapter else []
+        second = Adapter([USER_NETWORK], {"mode": "pf"}, has_slot=False)
+        others = [second] if self.has_second_adapter else []
         return dataclasses.replace(machine, adapters=[first, *others])
 
 

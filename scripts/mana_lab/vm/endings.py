@@ -4,15 +4,17 @@
 import re
 import signal
 
-from ..base import process
 from ..base.errors import DriverError, LabError
 from .files import Files, end_of
 
 _ON_VIOLATION_STATUS = 3
 _AGENT_BROKE = "Attempted to kill init! exitcode=0x00007d00"
-_OOPS = re.compile(r"Unable to handle|Internal error|kernel BUG|BUG: |Oops|skbuff: |usercopy: ")
+_DEATH = re.compile(r"Internal error|Oops|general protection fault|invalid opcode")
+_OOPS = re.compile(rf"{_DEATH.pattern}|Unable to handle|kernel BUG|BUG: |skbuff: |usercopy: ")
+_END_OF_SPLAT = re.compile(r"---\[ end trace|={66}")
 _TELLING = re.compile(rf"{_OOPS.pattern}|KASAN|fault|Kernel panic|Call [Tt]race|^(?! \? ).*\+0x")
 _MOST_OOPS_LINES = 150
+_MOST_REPORT_LINES = 50
 
 
 class LostError(DriverError):
@@ -43,13 +45,23 @@ def crash_line(console: str) -> str | None:
     return f"the kernel panicked: {reason}"
 
 
+def split_at_crash(console: str) -> tuple[str, str]:
+    """What came before the last oops, or the panic, and the rest."""
+    panic = console.rfind("Kernel panic - not syncing: ")
+    recent = "".join(console[:panic].splitlines(keepends=True)[-_MOST_OOPS_LINES:])
+    if not (deaths := list(_DEATH.finditer(recent))):
+        return console[: console.rfind("\n", 0, panic) + 1], console[panic:]
+    # A checker may have reported the cause, just before.
+    ends = [0, *(each.end() for each in _END_OF_SPLAT.finditer(recent, 0, deaths[-1].start()))]
+    first = _OOPS.search(recent, ends[-1]) or deaths[-1]
+    start = panic - len(recent) + recent.rfind("\n", 0, first.start()) + 1
+    return console[:start], console[start:panic]
+
+
 def _crash_report(console: str) -> str:
-    """The last oops, or the panic, with its stack."""
-    lines = console.rpartition("Kernel panic - not syncing: ")[0].splitlines()[-_MOST_OOPS_LINES:]
-    starts = [index for index, line in enumerate(lines) if _OOPS.search(line)]
-    report = "\n".join(lines[starts[0] :]) if starts else console[console.rfind("Kernel panic") :]
-    texts = (re.sub(r"^\[ *[\d.]+\] ", "", line) for line in report.splitlines())
-    return process.tail("\n".join(text for text in texts if _TELLING.search(text)), 50)
+    lines = split_at_crash(console)[1].splitlines()
+    texts = (re.sub(r"^\[ *[\d.]+\] ", "", line) for line in lines)
+    return "\n".join([text for text in texts if _TELLING.search(text)][:_MOST_REPORT_LINES])
 
 
 def crash(files: Files, when: str) -> CrashError | None:

@@ -94,6 +94,7 @@ class Witness:
         self._log = BoundedFile(files.kernel_log, _MOST_LOG_BYTES)
         self._lock = threading.RLock()
         self._evidence = Evidence()
+        self._heard = -1  # the time of the last line that the agent has sent
         self._firings: Counter[int] = Counter()
         # By device, then by rule: what has been told, and what the device last counted
         self._told: dict[str, Counter[str]] = defaultdict(Counter)
@@ -109,6 +110,7 @@ class Witness:
         ]
         self._log.write("".join(f"<{level}>{record}\n" for level, record in records).encode())
         with self._lock:
+            self._heard = records[-1][1].microseconds if records else self._heard
             log = self._evidence.log
             log += [record for priority, record in records if priority <= _KERN_WARNING]
             self._evidence.is_log_cut |= frame.kind == "lost" or len(log) > _MOST_RECORDS
@@ -171,8 +173,9 @@ class Witness:
     def add_console(self, text: str) -> None:
         """For when the agent can no longer speak. The console shows only warnings and worse."""
         lines = re.findall(r"^\[ *(\d+)\.(\d{6})\] (.*?)\r?$", text, re.MULTILINE)
+        records = (Record(line, int(s + us)) for s, us, line in lines)
         with self._lock:
-            self._evidence.log += [Record(line, int(s + us)) for s, us, line in lines]
+            self._evidence.log += [each for each in records if each.microseconds > self._heard]
 
     def peek(self) -> Evidence:
         with self._lock:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from ...guest import health
 from ...guest.guest import UNSUPPORTED, Guest, SkipError
-from .. import needs, net, rigs
+from .. import needs, rigs
 from ..definition import Family
+from ..net import Net, cabled
 
 TESTS = Family(rigs.RDMA, None, needs.RDMA)
 
@@ -44,8 +45,15 @@ def _trial(guest: Guest, device: str, verb: str, argument: str) -> bool:
     return guest.has(f"verb {verb}", result.status != UNSUPPORTED)
 
 
-def _try_verbs(starts: Sequence[str], guest: Guest) -> None:
-    vm, port, known = guest.vm, net.of(guest).ports[-1], 0
+def _expect_port_untouched(guest: Guest, net: Net) -> None:
+    if not net.port_state()["rx-enabled"]:
+        guest.note("a port that the kernel has up no longer receives")
+        guest.vm.run(f"ip link set {net.first} down")
+        net.connect([net.first])
+
+
+def _try_verbs(starts: Sequence[str], guest: Guest, net: Net) -> None:
+    vm, port, known = guest.vm, net.ports[-1], 0
     vm.run(f"ip link set {port} down")
     for verb, function, *arguments in map(str.split, vm.run("verbs-abi list").splitlines()):
         device = guest.verbs_devices()[-1 if function == "raw" else 0]
@@ -55,10 +63,11 @@ def _try_verbs(starts: Sequence[str], guest: Guest) -> None:
             is_known = True
             with guest.step(f"{verb} {argument}", *(() if is_valid else (_REFUSALS, ["."]))):
                 is_known = _trial(guest, device, verb, argument)
+                _expect_port_untouched(guest, net)
             if not is_known:
                 break
             known += 1
-    net.of(guest).connect([port])
+    net.connect([port])
     if not known:
         raise SkipError("the driver has none of these verbs")
 
@@ -68,4 +77,4 @@ for _name, (_starts, _look) in _GROUPS.items():
     _body.__doc__ = (
         f"Odd arguments leak nothing, and too large ones are refused: {', '.join(_starts)}."
     )
-    TESTS.test(f"abi.{_name}", look=_look)(_body)
+    TESTS.test(f"abi.{_name}", look=_look)(cabled(_body))

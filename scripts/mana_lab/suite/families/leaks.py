@@ -21,9 +21,7 @@ _FLUSH = """
 def _scan(guest: Guest) -> None:
     """Unload the drivers, and look for objects of the device, memory and pages that are left."""
     if not leaks.has_kmemleak(guest.vm):
-        guest.inquest.notes.append(
-            "With no kmemleak, leaks of memory could not be found."
-        )
+        guest.inquest.notes.append("With no kmemleak, leaks of memory could not be found.")
     guest.unload()
     net.forget_interfaces(guest)
     pools = guest.vm.try_run(f"{_FLUSH} page-pools")

@@ -78,14 +78,18 @@ def cpus(guest: Guest, net: Net) -> None:
 @TESTS.test("machine.two-devices", rig=rigs.RDMA, look="the driver's global variables, and debugfs")
 @cabled
 def two_devices(guest: Guest, net: Net) -> None:
-    """A second adapter, which has no PCI slot, works beside the first and after it."""
+    """A second adapter, a PF with no PCI slot, works beside the first and after it."""
     vm, second = guest.vm, f"/sys/bus/pci/devices/{rigs.SECOND_ADAPTER}"
+    has_cqs = verbs_device(guest)
     vm.run(f"echo > {second}/driver_override; echo {rigs.SECOND_ADAPTER} > {DRIVER_IN_SYSFS}/bind")
     name = vm.run(f"ls {second}/net")
     vm.run(shrinking(name))
     net.ping()
     plugging.unbind(net)
     ethernet.get_lease(vm, name)
+    if has_cqs:
+        net.wait_for(f"ls {second}/infiniband/*")
+        rdma.arm_cqs(vm, vm.run(f"ls {second}/infiniband").split()[0], 1, adapter=1)
     vm.run(f"echo {rigs.SECOND_ADAPTER} > {DRIVER_IN_SYSFS}/unbind; {plugging.binding(net)}")
     vm.run(f"echo none > {second}/driver_override")
     net.connect()
@@ -109,8 +113,6 @@ def _use_physical_function(guest: Guest, net: Net) -> None:
 
     guest.compare("'its port and its filter are registered'", registered(), [True, True])
     net.copy_file()
-    if device := verbs_device(guest):
-        rdma.arm_cqs(guest.vm, device, 1)
     guest.vm.run(f"ip link set {net.first} down")
     guest.compare("with the port down, 'they are registered'", registered(), [False, False])
     plugging.rebind(net)

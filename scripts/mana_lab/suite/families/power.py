@@ -7,6 +7,7 @@ from ...guest import health
 from ...guest.guest import Guest, SkipError
 from ...vm import endings
 from ...vm.agent import Command
+from ...vm.files import end_of
 from ...vm.qmp import PATIENCE_SECONDS
 from ...vm.running import Vm
 from .. import needs, net, plugging, rigs
@@ -75,15 +76,15 @@ def hibernate(guest: Guest, net: Net) -> None:
 def _power_off(vm: Vm) -> None:
     """QEMU outlives the guest, so that the device can be asked what it was left with."""
     vm.qmp("set-action", {"shutdown": "pause"})
-    start, deadline = vm.files.console.stat().st_size, time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + PATIENCE_SECONDS
     vm.start(Command("poweroff -f", 10 * PATIENCE_SECONDS))
     while vm.qmp("query-status")["running"] and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
-    vm.witness.add_console(vm.files.console.read_bytes()[start:].decode(errors="replace"))
-    if vm.qmp("query-status")["running"]:
-        raise vm.failure(f"the guest had not shut down after {PATIENCE_SECONDS} s")
     if crash := endings.crash(vm.files, "while shutting down"):
         raise crash
+    vm.witness.add_console(end_of(vm.files.console))
+    if vm.qmp("query-status")["running"]:
+        raise vm.failure(f"the guest had not shut down after {PATIENCE_SECONDS} s")
 
 
 @TESTS.test("power.shutdown", turn=Turn.LAST, look="mana_gd_shutdown()")
