@@ -12,6 +12,7 @@ import pytest
 from mana_lab.guest import health
 from mana_lab.images.guests import GUESTS
 from mana_lab.suite.net import wait
+from mana_lab.suite.rdma import gid_index
 from mana_lab.vm import migration
 from mana_lab.vm.machine import Adapter, Machine
 from mana_lab.vm.running import boot
@@ -30,7 +31,7 @@ def connect(vm):
     for index, address in enumerate(ADDRESSES):
         vm.run(f"ip link set eth{index} up; ip address add {address}/24 dev eth{index}")
         device = vm.run(f"ls /sys/class/net/eth{index}/device/infiniband | grep ^mana_")
-        ends += [device, vm.run(f"find-gid {device} {address}")]
+        ends += [device, str(gid_index(vm, device, address))]
     return " ".join(ends)
 
 
