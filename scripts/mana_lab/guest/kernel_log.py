@@ -21,6 +21,7 @@ _OF_A_DEVICE = re.compile(r"[\w-]+ [\da-f]{4}:[\da-f]{2}:|infiniband \w+: ")
 _CLUTTER = re.compile(
     r"\s*$|x\d+ ?: |sp : |pstate: |(R[A-Z\d]{2}|[CF]S|CR2|DR\d|PKRU|Code): |Modules linked in"
     r"|Hardware name|Tainted: |[ >][\da-f]{16}: |[-= ^]+$|-+\[ cut here| *</?[A-Z]+>$| \? "
+    r"|irq event stamp: |(hard|soft)irqs last "
 )
 _DRIVER = re.compile(r"(?i)(?<![a-z])(mana|gdma|hwc)(?![a-z])")
 _IN_DRIVER = re.compile(r"\bmana_[\w.]+\+0x|(microsoft|hw)/mana/")

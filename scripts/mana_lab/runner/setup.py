@@ -81,11 +81,11 @@ def _check_files(request: Request, arch: Arch, page_kib: int) -> None:
     request.shared_files(page_kib)
     if request.script:
         request.script.check(arch)
-    request.programs(arch)
-    if request.rdma_core:
-        provider.parts(request.rdma_core, arch)
     if request.dpdk:
         dpdk_driver.sources(request.dpdk)
+    if request.rdma_core:
+        provider.parts(request.rdma_core, arch)
+    request.programs(arch)
 
 
 def prepare(request: Request, choices: Sequence[Choice]) -> None:
