@@ -74,7 +74,7 @@ def test_reboot_reset_kexec_and_function_level_reset(tmp_path):
 
 
 def test_hibernation_and_suspend_to_ram(tmp_path, wait):
-    """Virtio devices, the agent's among them, are dead after a resume, so the console tells."""
+    """The command belongs to the agent of the first boot, so the console tells."""
     with (tmp_path / "swap").open("wb") as swap:
         swap.truncate(1 << 30)
     disk = ["-drive", f"if=virtio,format=raw,cache=unsafe,file={escape(tmp_path / 'swap')}"]

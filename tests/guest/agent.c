@@ -34,6 +34,9 @@
 
 #include "guest.h"
 
+#define PORTS "/dev/vport"
+#define PORT_DRIVER "/sys/bus/virtio/drivers/virtio_console"
+
 enum {
     STATUS_LATE = 124,
     STATUS_BROKEN = 125,    /* the host finds it in the kernel's panic */
@@ -45,6 +48,8 @@ enum {
     LOG_FRAMES_MAX = 256,
     JOBS_MAX = 256,
     KERNEL_THREAD = 0x200000,
+    PAUSE_MICROSECONDS = 10000,
+    PAUSES_MAX = 100,       /* for the host to say that it is there */
 };
 
 typedef struct Job {
@@ -55,14 +60,56 @@ typedef struct Job {
 } Job;
 
 static Job jobs[JOBS_MAX];
+static const char *port_path;
 static int port, requests, kernel_log;
 
-/* After a resume the port is dead, and the jobs must go on without it. */
-static _Noreturn void outlive_port(void)
+static int open_or_exit(const char *path, int flags)
 {
-    sigaction(SIGCHLD, &(struct sigaction) { .sa_handler = SIG_IGN }, NULL);
-    for (;;) {
-        pause();
+    int file = open(path, flags | O_CLOEXEC);
+
+    if (file < 0) {
+        err(STATUS_BROKEN, "%s", path);
+    }
+    return file;
+}
+
+static void tell_port_driver(const char *file)
+{
+    int request = open_or_exit(file, O_WRONLY);
+
+    dprintf(request, "virtio%ld", strtol(port_path + strlen(PORTS), NULL, 10));
+    close(request);
+}
+
+/* Linux 7.3 never hears that the host is there after a resume; a probe does. */
+static void reconnect(void)
+{
+    int file;
+
+    tell_port_driver(PORT_DRIVER "/unbind");
+    tell_port_driver(PORT_DRIVER "/bind");
+    for (int pauses = 0; pauses < 100 * PAUSES_MAX; pauses++) {
+        usleep(PAUSE_MICROSECONDS);
+        file = open(port_path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+        if (file >= 0) {
+            dup3(file, port, O_CLOEXEC);
+            close(file);
+            return;
+        }
+    }
+    err(STATUS_BROKEN, "%s", port_path);
+}
+
+static void await_port(short event)
+{
+    struct pollfd watched = { port, event };
+
+    for (int pauses = 1; poll(&watched, 1, -1) < 0 ||
+                         watched.revents & POLLHUP; pauses++) {
+        usleep(PAUSE_MICROSECONDS);
+        if (pauses % PAUSES_MAX == 0) {
+            reconnect();
+        }
     }
 }
 
@@ -82,8 +129,8 @@ static void send_frame(const char *kind, unsigned id, const char *payload,
                              length);
 
     memcpy(frame + header, payload, length);
-    if (write(port, frame, header + length) != header + length) {
-        outlive_port();
+    while (write(port, frame, header + length) <= 0) {
+        await_port(POLLOUT);
     }
 }
 
@@ -213,7 +260,8 @@ static void receive(char *data, size_t length)
             reboot(RB_AUTOBOOT);
         }
         if (got <= 0) {
-            outlive_port();
+            await_port(POLLIN);
+            continue;
         }
         data += got;
         length -= got;
@@ -356,23 +404,15 @@ static void serve(void)
         }
     }
     reap();
-    if (watched[0].revents) {
+    if (watched[0].revents & POLLHUP) {
+        await_port(POLLOUT);
+    } else if (watched[0].revents) {
         start_job();
     }
 }
 
 static void wake(int number)
 {
-}
-
-static int open_or_exit(const char *path, int flags)
-{
-    int file = open(path, flags | O_CLOEXEC);
-
-    if (file < 0) {
-        err(STATUS_BROKEN, "%s", path);
-    }
-    return file;
 }
 
 int main(int argc, char **argv)
@@ -382,7 +422,8 @@ int main(int argc, char **argv)
     if (argc < 2) {
         errx(2, "usage: agent PORT [REQUESTS]");
     }
-    port = open_or_exit(argv[1], O_RDWR);
+    port_path = argv[1];
+    port = open_or_exit(port_path, O_RDWR | O_NONBLOCK);
     requests = argc > 2 ? open_or_exit(argv[2], O_RDONLY) : port;
     kernel_log = open_or_exit("/dev/kmsg", O_RDONLY | O_NONBLOCK);
 

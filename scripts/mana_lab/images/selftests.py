@@ -24,6 +24,7 @@ _HEADERS = {
 _YNL = "tools/net/ynl"
 _PARTS = (
     *_HEADERS,
+    "MAINTAINERS",  # by which the generator of netlink clients finds the top
     *("Documentation/netlink", f"{_YNL}/pyynl", f"{_YNL}/lib"),
     *(f"{TESTS}/{part}" for part in ("drivers/net", "net/lib", "kselftest.h")),
 )

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..base.errors import LabError, UsageError
-from ..guest import health, proof
+from ..guest import health, proof, upstream
 from ..guest.guest import Guest, SkipError
 from ..guest.health import Kind, Policy, Verdict
 from ..guest.inquest import FailedError
@@ -81,6 +81,9 @@ def _attempt(guest: Guest, test: Definition, policy: Policy) -> Attempt:
 def _is_spoilt(attempt: Attempt) -> bool:
     if any(finding.kind in (*health.LOSSES, Kind.LAB) for finding in attempt.findings):
         return True
+    # What a known bug has damaged would be blamed on the next test.
+    if any(each.is_known and upstream.bugs()[each.bug].spoils for each in attempt.findings):
+        return True
     # On the lab's own rigs, each test relies on what the one before has left.
     if attempt.test.rig != USERS and (attempt.has_broken_off or attempt.verdict == Verdict.FAIL):
         return True
@@ -89,10 +92,7 @@ def _is_spoilt(attempt: Attempt) -> bool:
 
 def _is_blinded(guest: Guest, attempt: Attempt) -> bool:
     """Lockdep gives up at its first report, and at KASAN's. DMA debugging shows only its first."""
-    if not any(each.kind == Kind.SPLAT for each in attempt.findings):
-        return False
-    # What a known bug has damaged would be blamed on the next test.
-    return attempt.test.rig != USERS or guest.succeeds(
+    return any(each.kind == Kind.SPLAT for each in attempt.findings) and guest.succeeds(
         "grep -qs 'debug_locks: *0' /proc/lockdep_stats || "
         "grep -qs '^[1-9]' /sys/kernel/debug/dma-api/error_count"
     )

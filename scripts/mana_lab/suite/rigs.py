@@ -110,7 +110,8 @@ class Rig:
 def with_peers(machine: Machine, cables: list[tuple[str, str]]) -> Machine:
     """A cable is the -netdev values, less their ids, for a port and for its peer."""
     for index, (_, backend) in enumerate(cables):
-        peer = f"virtio-net-pci,netdev=peer{index},mac={PEER_MAC.format(index)},romfile="
+        # With MSI-X behind an SMMU, Linux 7.3's virtio_net makes lockdep report it and give up.
+        peer = f"virtio-net-pci,netdev=peer{index},mac={PEER_MAC.format(index)},romfile=,vectors=0"
         machine = machine.with_qemu_args("-netdev", f"{backend},id=peer{index}", "-device", peer)
     first = dataclasses.replace(machine.adapters[0], backends=[own for own, _ in cables])
     # An empty root port that Linux has suspended never hears of a new device from QEMU.
