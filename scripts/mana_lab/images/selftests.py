@@ -81,8 +81,12 @@ def tree(arch: Arch) -> Path:
             Suite(SUITES[SERIES], arch.debian).unpack(["linux-libc-dev"], Path(headers))
             Suite(sysroot.SUITE, arch.debian).unpack(["libbpf-dev"], Path(headers))
             shutil.copytree(source(), linux := directory / "linux", ignore_dangling_symlinks=True)
+            # They ask for JSON that the stable release's cannot give.
+            Suite("sid", arch.debian).unpack(["ethtool"], Path(headers))
+            (linux / "bin").mkdir()
+            shutil.copy(Path(headers, "usr/sbin/ethtool"), linux / "bin")
             _generate_ethtool_client(linux)
             _compile(linux, arch, Path(headers))
 
-    recipe = [source().parent, sysroot.tree(arch)]
+    recipe: cache.Recipe = [source().parent, sysroot.tree(arch), Path(__file__)]
     return cache.entry(f"selftests-{SERIES}-{arch.debian}", recipe, build)

@@ -178,9 +178,7 @@ SMALL = Rig(
     properties=(("mode", "pf"),),
     kernel_args=("swiotlb=32768,force",),
 )
-DISK = Rig(
-    "disk", peers=1, has_disk=True, kernel_args=("hibernate=nocompress", "no_console_suspend")
-)
+DISK = Rig("disk", peers=1, has_disk=True, kernel_args=("no_console_suspend",))
 FAILING = Rig("failing", peers=2, has_virtual_time=True)
 EIGHT_PORTS = Rig("eight-ports", peers=8, has_virtual_time=True, properties=(("queues", "64"),))
 # A page of 1 GiB has to be set aside at boot, from RAM that holds an aligned one.
@@ -210,5 +208,9 @@ SELFTESTS = Rig(
     has_loop=True,
     cpus=4,
     has_virtual_time=True,
+    modules=(
+        *("sch_fq", "sch_etf", "sch_prio", "cls_flower", "cls_fw", "act_skbedit", "netconsole"),
+        *("vxlan", "ip_gre", "ip6_gre", "ipip", "sit", "ip6_tunnel", "macsec"),
+    ),
     programs=(debian_programs.network, debian_programs.scripting, selftests.tree),
 )

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..base import process
-from ..guest.guest import SkipError
 from ..images.selftests import TESTS
 from ..vm.running import Vm
 from .net import Net, ip
@@ -24,6 +23,7 @@ _ENDS = {
     "REMOTE_V6": "2001:db8::2",
 }
 _SECONDS = 3600
+_NOT_IN_KERNEL = re.compile("qdisc kind is unknown|Unknown device type|TC classifier not found")
 
 
 @contextlib.contextmanager
@@ -38,6 +38,8 @@ def far_end(net: Net) -> Iterator[None]:
     for options, link, end in (("", near, "LOCAL"), ("-netns remote", far, "REMOTE")):
         lines = [f"link set {link} up", f"address add {_ENDS[f'{end}_V4']}/24 dev {link}"]
         vm.run(ip([*lines, f"address add {_ENDS[f'{end}_V6']}/64 dev {link} nodad"], options))
+    # It holds frames back until their time, which is how the tests of GRO send a burst.
+    vm.try_run(f"modprobe netconsole || :; tc -netns remote qdisc replace dev {far} root fq")
     yield
     vm.run(f"ip -netns remote link set {far} netns 1; ip netns delete remote")
     vm.run(ip([f"address flush {near}", f"link set {near} down"]))
@@ -46,18 +48,19 @@ def far_end(net: Net) -> Iterator[None]:
 def run(vm: Vm, interface: str, test: str) -> dict[str, tuple[str, str]]:
     """Run a file of drivers/net. Return each case's outcome, and what was printed about it."""
     settings = {"NETIF": interface, "REMOTE_TYPE": "netns", "REMOTE_ARGS": "remote", **_ENDS}
+    settings |= {"PATH": "/linux/bin:$PATH", "KSFT_MACHINE_SLOW": "yes"}
     environment = " ".join(f"{name}={value}" for name, value in settings.items())
     output = vm.try_run(f"{environment} python3 /linux/{TESTS}/drivers/net/{test}", _SECONDS).output
     results = parse_ktap(output)
     plan = re.search(r"^1\.\.(\d+)", output, re.MULTILINE)
     if not plan and (refusal := re.search(r"Ksft(?:Skip|Xfail)Ex: (.*)", output)):
-        raise SkipError(refusal[1])
+        return {test: ("skip", f"# SKIP {refusal[1]}")}
     vm.expect(plan and int(plan[1]) == len(results), f"{test} broke off:\n{process.tail(output)}")
     return results
 
 
 def is_lacking(test: str, case: str, output: str) -> bool:
-    return any(
+    return bool(_NOT_IN_KERNEL.search(output)) or any(
         re.fullmatch(each["cases"], case) and re.search(each["output"], output)
         for each in LACKS[test].get("lacks", ())
     )

@@ -2,6 +2,7 @@
 """The suites that others wrote: Linux's selftests of network drivers, and rdma-core's tests."""
 
 import functools
+import re
 from pathlib import PurePath
 
 from ...base import process
@@ -22,9 +23,10 @@ def _selftest(file: str, guest: Guest) -> None:
         results = selftests.run(guest.vm, cabling.loop[0].name, file)
     for case, (outcome, output) in results.items():
         if outcome == "fail" and not selftests.is_lacking(file, case, output):
-            guest.note(f"{case} failed\n{process.tail(output)}")
+            guest.note(f"{case} failed\n{process.tail(output, 12)}")
     if not any(outcome == "pass" for outcome, _ in results.values()):
-        raise SkipError("the driver has nothing that it tests")
+        reasons = re.findall(r"# (?:SKIP|XFAIL) (.+)", "\n".join(x for _, x in results.values()))
+        raise SkipError(next(iter(reasons), "the driver has nothing that it tests"))
 
 
 for _file in selftests.LACKS:
