@@ -11,10 +11,10 @@ mount -t debugfs debugfs /sys/kernel/debug
 modprobe -a virtio_pci virtio_console
 ip link set lo up
 
-# The kernel's command line may name a PCI function that a test will bind.
-if [ -n "${unbound-}" ]; then
-    echo none >"/sys/bus/pci/devices/$unbound/driver_override"
-fi
+# The kernel's command line may name PCI functions that a test will bind.
+for function in $(echo "${unbound-}" | tr , ' '); do
+    echo none >"/sys/bus/pci/devices/$function/driver_override"
+done
 
 # The host announces its port some time after the driver has loaded.
 until port=$(grep -ls '^mana-lab$' /sys/class/virtio-ports/*/name); do

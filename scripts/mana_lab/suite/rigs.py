@@ -17,7 +17,7 @@ VIRTUAL_TIME = ("-icount", "shift=0,sleep=off")
 PEER_MAC = "02:00:00:00:02:{:02x}"
 
 FIRST_HUB = 200  # clear of those in --qemu-args
-SECOND_ADAPTER = "0000:00:11.0"
+SPARE_ADAPTERS = {"vf": "0000:00:11.0", "pf": "0000:00:12.0"}  # by their mode
 _PEERS_MODULES = ("virtio_net",)
 # What a kernel without KASAN can be told to check
 _BOOT_CHECKS = ("slub_debug=FZP,kmalloc-*,skbuff*", "page_poison=1", "kfence.sample_interval=100")
@@ -43,7 +43,7 @@ class Rig:
     memory_mib: int = 0  # beyond the usual
     has_iommu: bool = False
     has_disk: bool = False  # empty, and as large as its memory
-    has_second_adapter: bool = False  # a PF on the root bus, where it has no slot
+    has_spare_adapters: bool = False  # on the root bus, where they have no slot
     has_virtual_time: bool = False
     needs_verbs: bool = False
     properties: tuple[tuple[str, str], ...] = ()
@@ -102,8 +102,8 @@ class Rig:
         first = machine.adapters[0]
         loop = [hubs[-1], hubs[-1]] if self.has_loop else []
         first = dataclasses.replace(first, backends=[*first.backends, *loop], has_command_log=True)
-        second = Adapter([USER_NETWORK], {"mode": "pf"}, has_slot=False)
-        others = [second] if self.has_second_adapter else []
+        modes = SPARE_ADAPTERS if self.has_spare_adapters else {}
+        others = [Adapter([USER_NETWORK], {"mode": mode}, has_slot=False) for mode in modes]
         return dataclasses.replace(machine, adapters=[first, *others])
 
 
@@ -155,9 +155,9 @@ ETHERNET = Rig(
 RDMA = Rig(
     "rdma",
     peers=2,
-    has_second_adapter=True,
+    has_spare_adapters=True,
     has_virtual_time=True,
-    kernel_args=(f"unbound={SECOND_ADAPTER}",),
+    kernel_args=(f"unbound={','.join(SPARE_ADAPTERS.values())}",),
     modules=("bonding",),
     programs=(debian_programs.connection_manager,),
 )

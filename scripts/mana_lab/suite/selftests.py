@@ -10,6 +10,8 @@ from pathlib import Path
 from ..base import process
 from ..images.selftests import TESTS
 from ..vm.running import Vm
+from . import rigs
+from .needs import ETHERNET_MTU
 from .net import Net, ip
 
 REMOTE_V4 = "192.0.2.2"
@@ -23,6 +25,7 @@ _ENDS = {
     "REMOTE_V6": "2001:db8::2",
 }
 _SECONDS = 3600
+_SKIPPED = re.compile(r"(?:Ksft(?:Skip|Xfail)Ex:|^ok .* # (?:SKIP|XFAIL)) (.+)\s*\Z", re.MULTILINE)
 _NOT_IN_KERNEL = re.compile("qdisc kind is unknown|Unknown device type|TC classifier not found")
 
 
@@ -30,6 +33,8 @@ _NOT_IN_KERNEL = re.compile("qdisc kind is unknown|Unknown device type|TC classi
 def far_end(net: Net) -> Iterator[None]:
     """The second port of the loop becomes the remote end."""
     vm, (near, far) = net.vm, net.loop
+    modules = " ".join(rigs.SELFTESTS.modules)
+    vm.try_run(f"set +e; modprobe -a {modules}; mount -t configfs none /sys/kernel/config")
     vm.run(
         "mkdir -p /var; ln -sfn /run /var/run; ip netns add remote; "
         f"ip link set {far} netns remote; "
@@ -39,10 +44,10 @@ def far_end(net: Net) -> Iterator[None]:
         lines = [f"link set {link} up", f"address add {_ENDS[f'{end}_V4']}/24 dev {link}"]
         vm.run(ip([*lines, f"address add {_ENDS[f'{end}_V6']}/64 dev {link} nodad"], options))
     # It holds frames back until their time, which is how the tests of GRO send a burst.
-    vm.try_run(f"modprobe netconsole || :; tc -netns remote qdisc replace dev {far} root fq")
+    vm.try_run(f"tc -netns remote qdisc replace dev {far} root fq")
     yield
     vm.run(f"ip -netns remote link set {far} netns 1; ip netns delete remote")
-    vm.run(ip([f"address flush {near}", f"link set {near} down"]))
+    vm.run(ip([f"address flush {near}", f"link set {near} down mtu {ETHERNET_MTU}"]))
 
 
 def run(vm: Vm, interface: str, test: str) -> dict[str, tuple[str, str]]:
@@ -53,17 +58,22 @@ def run(vm: Vm, interface: str, test: str) -> dict[str, tuple[str, str]]:
     output = vm.try_run(f"{environment} python3 /linux/{TESTS}/drivers/net/{test}", _SECONDS).output
     results = parse_ktap(output)
     plan = re.search(r"^1\.\.(\d+)", output, re.MULTILINE)
-    if not plan and (refusal := re.search(r"Ksft(?:Skip|Xfail)Ex: (.*)", output)):
-        return {test: ("skip", f"# SKIP {refusal[1]}")}
-    vm.expect(plan and int(plan[1]) == len(results), f"{test} broke off:\n{process.tail(output)}")
+    if not plan:
+        return {test: ("skip" if _SKIPPED.search(output) else "fail", output)}
+    vm.expect(int(plan[1]) == len(results), f"{test} broke off:\n{process.tail(output)}")
     return results
 
 
-def is_lacking(test: str, case: str, output: str) -> bool:
-    return bool(_NOT_IN_KERNEL.search(output)) or any(
-        re.fullmatch(each["cases"], case) and re.search(each["output"], output)
-        for each in LACKS[test].get("lacks", ())
-    )
+def lack(test: str, case: str, output: str) -> str:
+    """Why the case could not pass, if that is no fault of the driver's."""
+    if found := _SKIPPED.search(output):
+        return found[1]
+    if _NOT_IN_KERNEL.search(output):
+        return "the kernel lacks a qdisc or a kind of interface"
+    for each in LACKS[test].get("lacks", ()):
+        if re.fullmatch(each["cases"], case) and re.search(each["output"], output):
+            return str(each["why"])
+    return ""
 
 
 def parse_ktap(output: str) -> dict[str, tuple[str, str]]:

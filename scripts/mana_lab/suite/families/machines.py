@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The driver on machines that are unlike the usual one."""
 
+import contextlib
+from collections.abc import Iterator
+
 from ...guest.guest import DRIVER_IN_SYSFS, Guest, SkipError
 from .. import ethernet, needs, packets, plugging, rdma, relay, rigs
 from ..definition import Family, Tier
-from ..net import SMALLEST_RING, Net, cabled, per_queue, shrinking
+from ..net import SMALLEST_RING, Net, cabled, per_queue, shrinking, until
 from . import frames
 from .lifecycle import verbs_device
 
@@ -75,24 +78,36 @@ def cpus(guest: Guest, net: Net) -> None:
             )
 
 
+@contextlib.contextmanager
+def _spare_adapter(guest: Guest, mode: str) -> Iterator[str]:
+    """Bind it for the block, and yield its directory in sysfs."""
+    vm, address = guest.vm, rigs.SPARE_ADAPTERS[mode]
+    directory = f"/sys/bus/pci/devices/{address}"
+    vm.run(f"echo > {directory}/driver_override; echo {address} > {DRIVER_IN_SYSFS}/bind")
+    yield directory
+    vm.run(f"echo {address} > {DRIVER_IN_SYSFS}/unbind; echo none > {directory}/driver_override")
+
+
 @TESTS.test("machine.two-devices", rig=rigs.RDMA, look="the driver's global variables, and debugfs")
 @cabled
 def two_devices(guest: Guest, net: Net) -> None:
-    """A second adapter, a PF with no PCI slot, works beside the first and after it."""
-    vm, second = guest.vm, f"/sys/bus/pci/devices/{rigs.SECOND_ADAPTER}"
-    has_cqs = verbs_device(guest)
-    vm.run(f"echo > {second}/driver_override; echo {rigs.SECOND_ADAPTER} > {DRIVER_IN_SYSFS}/bind")
-    name = vm.run(f"ls {second}/net")
-    vm.run(shrinking(name))
-    net.ping()
-    plugging.unbind(net)
-    ethernet.get_lease(vm, name)
-    if has_cqs:
-        net.wait_for(f"ls {second}/infiniband/*")
-        rdma.arm_cqs(vm, vm.run(f"ls {second}/infiniband").split()[0], 1, adapter=1)
-    vm.run(f"echo {rigs.SECOND_ADAPTER} > {DRIVER_IN_SYSFS}/unbind; {plugging.binding(net)}")
-    vm.run(f"echo none > {second}/driver_override")
+    """A second adapter, which has no PCI slot, works beside the first and after it."""
+    with _spare_adapter(guest, "vf") as directory:
+        name = guest.vm.run(f"ls {directory}/net")
+        guest.vm.run(shrinking(name))
+        net.ping()
+        plugging.unbind(net)
+        ethernet.get_lease(guest.vm, name)
+    guest.vm.run(plugging.binding(net))
     net.connect()
+
+
+@TESTS.test("machine.pf-rdma", needs.CQS, rig=rigs.RDMA, look="mana_gd_init_pf_regs()")
+def physical_doorbells(guest: Guest) -> None:
+    """A process rings the doorbells of a physical function, which lie elsewhere than a VF's."""
+    with _spare_adapter(guest, "pf") as directory:
+        device = guest.vm.run(until(f"ls {directory}/infiniband 2>/dev/null | grep ^mana_"))
+        rdma.arm_cqs(guest.vm, device, 1, adapter=1 + list(rigs.SPARE_ADAPTERS).index("pf"))
 
 
 @TESTS.test("machine.bounce", rig=rigs.SMALL, look="where the driver syncs and unmaps its buffers")

@@ -2,7 +2,6 @@
 """The suites that others wrote: Linux's selftests of network drivers, and rdma-core's tests."""
 
 import functools
-import re
 from pathlib import PurePath
 
 from ...base import process
@@ -16,17 +15,20 @@ from ..roce.node import on_address
 
 TESTS = Family(rigs.SELFTESTS, Tier.FULL)
 
+# They try XDP with jumbo frames.
+_REFUSED_XDP = ("XDP: mtu.* too large", "A link change request failed")
+
 
 def _selftest(file: str, guest: Guest) -> None:
     cabling = net.of(guest)
-    with selftests.far_end(cabling):
+    with guest.step("", log=_REFUSED_XDP), selftests.far_end(cabling):
         results = selftests.run(guest.vm, cabling.loop[0].name, file)
+    lacks = {case: selftests.lack(file, case, output) for case, (_, output) in results.items()}
     for case, (outcome, output) in results.items():
-        if outcome == "fail" and not selftests.is_lacking(file, case, output):
+        if outcome == "fail" and not lacks[case]:
             guest.note(f"{case} failed\n{process.tail(output, 12)}")
     if not any(outcome == "pass" for outcome, _ in results.values()):
-        reasons = re.findall(r"# (?:SKIP|XFAIL) (.+)", "\n".join(x for _, x in results.values()))
-        raise SkipError(next(iter(reasons), "the driver has nothing that it tests"))
+        raise SkipError(next(filter(None, lacks.values()), "the driver has nothing that it tests"))
 
 
 for _file in selftests.LACKS:
