@@ -98,6 +98,10 @@ def _is_blinded(guest: Guest, attempt: Attempt) -> bool:
     )
 
 
+def _scan_is_next(pending: deque[Definition]) -> bool:
+    return bool(pending) and pending[0].turn == Turn.LEAK_SCAN
+
+
 def _one_boot(
     machine: Machine,
     logs: str | Path,
@@ -108,19 +112,20 @@ def _one_boot(
     with boot(machine, logs, on_start) as vm:
         if machine.given:
             proof.check_files(machine, vm.finish(vm.start(proof.hashing(machine))))
-        guest, is_clean, is_used = Guest(vm), True, False
+        guest, is_clean, is_used, is_blind = Guest(vm), True, False, False
         vm.observe()
         while pending:
             attempt = _attempt(guest, pending.popleft(), policy)
             is_clean &= attempt.verdict != Verdict.FAIL
             yield attempt
-            is_over = _is_spoilt(attempt) or _is_blinded(guest, attempt)
+            is_spoilt = _is_spoilt(attempt)
+            is_blind |= not is_spoilt and _is_blinded(guest, attempt)
             is_used |= attempt.verdict != Verdict.SKIP
             is_used &= attempt.test.turn != Turn.LEAK_SCAN
             # Such a scan would pass, with nothing to look at.
-            if pending and pending[0].turn == Turn.LEAK_SCAN and (is_over or not is_used):
+            if _scan_is_next(pending) and (is_spoilt or not is_used):
                 pending.popleft()
-            if is_over:
+            if is_spoilt or (is_blind and not _scan_is_next(pending)):
                 break
     if is_clean:
         vm.files.capture.unlink(missing_ok=True)

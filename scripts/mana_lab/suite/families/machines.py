@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...guest.guest import DRIVER_IN_SYSFS, Guest, SkipError
 from .. import ethernet, needs, packets, plugging, rdma, relay, rigs
-from ..definition import Family, Tier
+from ..definition import Family, Tier, Turn
 from ..net import SMALLEST_RING, Net, cabled, per_queue, shrinking, until
 from . import frames
 from .lifecycle import verbs_device
@@ -142,7 +142,9 @@ def physical_function(guest: Guest, net: Net) -> None:
     _use_physical_function(guest, net)
 
 
-@TESTS.test("machine.pf2", needs.HOT_PLUG, rig=rigs.SMALL, look="mana_gd_init_registers()")
+@TESTS.test(
+    "machine.pf2", needs.HOT_PLUG, rig=rigs.SMALL, turn=Turn.LATE, look="mana_gd_init_registers()"
+)
 @cabled
 def second_physical_function(guest: Guest, net: Net) -> None:
     """So does the newer kind of physical function, whose registers are those of a VF."""
