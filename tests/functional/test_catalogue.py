@@ -6,9 +6,8 @@ import re
 from pathlib import Path
 
 import pytest
-from user import lab, machines, put, put_driver, verdicts
+from user import lab, machines, put_driver, verdicts
 
-from mana_lab.images.kernel import built, driver
 from mana_lab.images.kernel.driver import MODULE_DIRECTORIES, Edit
 
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
@@ -44,8 +43,7 @@ def test_the_standard_tier(kernel):
 @full
 @pytest.mark.parametrize(("series", "skips"), DEBUG_SKIPS.items())
 def test_an_unmodified_driver_passes_on_its_debug_kernel_and_most_of_it_runs(series, skips):
-    for name, text in driver.read_source(built.source(series)).items():
-        put(f"linux/{name}", text)
+    put_driver("linux", series=series)
     assert f"{series}-debug" in lab("run", "--driver", "linux", "--coverage")
     expect_skips(skips)
     counts = machines()[0]["lines"]

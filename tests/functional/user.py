@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from mana_lab.base.paths import BUILD, CHECKOUT
-from mana_lab.images import guests
-from mana_lab.images.kernel import driver
+from mana_lab.images.kernel import built, driver
 
 LAB = CHECKOUT / "scripts/mana-lab"
 
@@ -58,7 +57,7 @@ class Shell(subprocess.Popen):
         super().__exit__(kind, *rest)
 
 
-def put_driver(directory, *edits):
-    source = driver.read_source(guests.debug_kernel().source(), [edit.file for edit in edits])
+def put_driver(directory, *edits, series="6.12"):
+    source = driver.read_source(built.source(series), [edit.file for edit in edits])
     for name, text in driver.edited(source, edits).items():
         put(f"{directory}/{name}", text)

@@ -31,6 +31,7 @@
 #define PAUSE_USEC  2000
 #define PAUSES      1500    /* with no new frame, before one counts as lost */
 #define LAST_PAUSES 10      /* for frames that are not due */
+#define BURST       32      /* more could run a receive ring dry */
 
 static uint8_t *ring;
 static long shown;
@@ -177,7 +178,7 @@ int main(int argc, char **argv)
     setvbuf(stdout, NULL, _IOFBF, BLOCK_BYTES);
     open_interface(argv[2], ETH_P_ALL, prepare_ring);
     sender = open_interface(argv[1], 0, prepare_sender);
-    for (long due = 0; getline(&line, &room, stdin) > 0;) {
+    for (long due = 0, sent = 1; getline(&line, &room, stdin) > 0; sent++) {
         char *hex = line;
         long more = parse_number(strsep(&hex, " "), 0, INT_MAX);
 
@@ -186,6 +187,8 @@ int main(int argc, char **argv)
         }
         if (more) {
             await_frames(due += more, PAUSES);
+        } else if (sent % BURST == 0) {
+            usleep(PAUSE_USEC);
         }
     }
     await_frames(INT32_MAX, LAST_PAUSES);

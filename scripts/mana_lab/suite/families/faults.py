@@ -14,6 +14,7 @@ TESTS = Family(rigs.ETHERNET)
 
 _UNKNOWN_TYPE, _TX_ERROR_TYPE = 63, 35
 _PROMPT_SECONDS = 5
+_LONGEST_DRAIN_SECONDS = 600  # the drivers wait 120, and a reset may come first
 # A driver can do nothing about a refusal to destroy, so a leak would not be its fault.
 NEVER_FAILED = ("DESTROY_", "DEREGISTER_", "DISABLE_")
 # After the driver's own reset of the function, it still tears down what the device has forgotten.
@@ -81,7 +82,7 @@ def stuck(guest: Guest) -> None:
     with guest.step("with a stalled queue", _AFTER_A_RESET):
         cases = _outward(cabling, cabling.rings("sq")[0]["size"] // 32 + 8)
         relay.relay(guest, port, relay.peer(port), [(0, case.sent) for case in cases])
-        vm.run(f"sleep 40; ip link set {port} down", 3600)
+        vm.run(f"sleep 40; ip link set {port} down", _LONGEST_DRAIN_SECONDS)
 
 
 def _failing(guest: Guest, net: Net, command: str, nth: int, run: str) -> None:
