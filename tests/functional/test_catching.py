@@ -11,7 +11,7 @@ from mana_lab.bugs import descriptions
 pytestmark = [pytest.mark.full, pytest.mark.usefixtures("in_a_path_with_spaces")]
 
 CAUGHT_BY = {
-    "best-pgsz-first-chunk": "blocks",
+    "best-pgsz-first-chunk": "rc",
     "cq-doorbell-overdue": "frames.flood",
     "destroy-invalid-handle": "faults.setup",
     "device-list-holes": "lifecycle.rdma",
@@ -22,7 +22,7 @@ CAUGHT_BY = {
     "fixed-page-type": "regions",
     "gso-first-sge": "frames.segments",
     "hwc-frame-shift": "probe",
-    "hwc-queue-size": "rings",
+    "hwc-queue-size": "probe",
     "hwc-repost-race": "races.commands",
     "hwc-timeout-scale": "events.timeout",
     "kernel-region-cpu-pages": "probe",

@@ -98,7 +98,9 @@ def redirecting(guest: Guest, net: Net) -> None:
             guest.vm.run(f"ip link set {other} down")
             cases = list(map(relay.lost, relay.burst(net.first, 4)))
             relay.carry(guest, relay.peer(net.first), relay.peer(other), cases)
-    net.connect([other])
+    with guest.step("giving the buffers back"):
+        guest.vm.run(f"ip link set {net.first} down")
+    net.connect()
 
 
 @TESTS.test("xdp.refused", look="the kind of memory that mana_run_xdp() names")
