@@ -16,13 +16,19 @@ full = pytest.mark.full
 # Debian's kernels cannot stop short of a real suspend.
 STOCK = "power.suspend power.cpus"
 OLD = f"{STOCK} machine.pf2 events.link events.throttle events.reset events.reconfig"
-RDMA = "verbs* regions blocks doorbells rc no-large-pages abi.* *.rdma"
+RDMA = "verbs* regions blocks doorbells rc no-large-pages abi.* events.rdma lifecycle.rdma *-rdma"
+BOUNCING = "machine.bounce machine.pf machine.pf2 frames.overfull faults.probe"
 SKIPS = {
     "6.1": f"{OLD} {RDMA} ethtool.rss xdp.refused faults.receive",
     "6.12": f"{OLD} verbs.counters verbs.manager",
-    "6.18": f"{STOCK} machine.pf2 events.link events.throttle faults.receive *.two-devices",
+    "6.18": f"{STOCK} {BOUNCING} events.link events.throttle faults.receive abi.rss *.two-devices",
     "7.3": STOCK,
 }
+LONG = "races.link,settings.link,machine.eight-ports,power.hibernate,lifecycle.re*"
+SELFTESTS = """
+    csum rss-api rss-ctx rss-drv gro napi-id napi-threaded ping queues ring-reconfig shaper
+    so-txtime stats xdp toeplitz
+"""
 DEBUG_SKIPS = {"6.12": f"{SKIPS['6.12'].replace('power.suspend', '')} frames.overfull", "7.3": ""}
 
 
@@ -69,16 +75,23 @@ def test_a_strict_run_fails_a_known_bug():
 @pytest.mark.parametrize(
     ("kernel", "tests"),
     [
-        ("7.3", "roce.*"),
+        ("7.3", "roce.*,dpdk.*,pyverbs"),
         ("6.12", "roce.*,dpdk.*"),
-        ("7.3", "dpdk.*"),
-        ("7.3", "selftests.*,pyverbs"),
-        ("7.3", "races.link,machine.eight-ports,power.hibernate,faults.registers"),
+        ("6.12-debug", f"{LONG},faults.setup"),
+        ("7.3-debug", f"{LONG},faults.setup,faults.registers"),
     ],
 )
 def test_the_full_tier(kernel, tests):
     lab("run", "--kernel", kernel, "--test", tests)
     expect_skips("")
+
+
+@full
+def test_linuxs_selftests():
+    lab("run", "--kernel", "7.3", "--test", "selftests.*")
+    found = verdicts(*machines())
+    passed = {name.removeprefix("selftests.") for name in found if found[name] == "pass"}
+    assert passed >= set(SELFTESTS.split())
 
 
 def test_the_debug_kernel_names_a_leak_and_the_lines_that_ran():

@@ -31,7 +31,7 @@
 #define PAUSE_USEC  2000
 #define PAUSES      1500    /* with no new frame, before one counts as lost */
 #define LAST_PAUSES 10      /* for frames that are not due */
-#define BURST       32      /* more could run a receive ring dry */
+#define BURST       32      /* that are not awaited, before a pause */
 
 static uint8_t *ring;
 static long shown;

@@ -110,15 +110,17 @@ def test_qemu_says_who_ended_a_machine_whatever_the_console_does(
     assert isinstance(error, CrashError) == ("crashed" in words)
 
 
-def test_a_checkers_report_just_before_a_crash_is_heard_once_and_by_itself(tmp_path):
+@pytest.mark.parametrize("sent", [1, 5])
+def test_a_checkers_report_just_before_a_crash_is_heard_once_and_by_itself(tmp_path, sent):
     lines = ["eth0: heard", "BUG: KASAN: slab-out-of-bounds in mana_f+0x1/0x2", "=" * 66]
     lines += ["Unable to handle kernel paging request", "Internal error: Oops", "pc : g+0x1/0x2"]
     lines += ["---[ end trace 0 ]---", "Kernel panic - not syncing: Oops: Fatal exception"]
     files = Files(tmp_path)
     files.console.write_text("".join(f"[ {n}.000000] {line}\r\n" for n, line in enumerate(lines)))
     witness = Witness(files)
-    witness.add_log(Frame("log", 0, b"4,1,0,-;eth0: heard\n"))
-    witness.add_console(split_at_crash(files.console.read_text())[0])
+    for number, line in enumerate(lines[:sent]):
+        witness.add_log(Frame("log", 0, f"4,1,{number * 10**6},-;{line}\n".encode()))
+    witness.add_console(*split_at_crash(files.console.read_text()))
     assert [record.text for record in witness.take().log] == lines[:3]
     assert crash(files, "then").cause.splitlines()[2:] == lines[3:6]
 

@@ -12,6 +12,9 @@ from ..base.errors import LabError, UsageError
 from . import debian_programs, sysroot, toolchain
 
 _DRIVER = "drivers/net/mana"
+_ABI = "ABI_VERSION"
+# Debian leaves out the headers that only drivers use.
+_INTERNALS = ("lib/ethdev", "lib/eal/include", "drivers/bus/pci")
 _LIBRARY = "librte_net_mana.so"
 # As DPDK's build has them for a driver
 _FLAGS = (
@@ -31,9 +34,20 @@ def _headers(arch: Arch) -> Path:
 
 
 def sources(tree: Path) -> list[Path]:
-    if not (files := sorted((tree / _DRIVER).glob("*.[ch]"))):
-        raise UsageError(f"--dpdk {tree} has no driver; name the top of a tree that has {_DRIVER}")
-    return files
+    for part in (_DRIVER, *_INTERNALS, _ABI):
+        if not (tree / part).exists():
+            raise UsageError(f"--dpdk {tree} has no {part}; name the top of a whole tree of DPDK")
+    headers = (file for part in _INTERNALS for file in (tree / part).glob("*.h"))
+    return sorted([*(tree / _DRIVER).glob("*.[ch]"), *headers])
+
+
+def _check_abi(tree: Path, debians: str) -> None:
+    """With another release's internal headers, it would build and then misread structures."""
+    if (own := (tree / _ABI).read_text(encoding="utf-8-sig").strip()) != debians:
+        raise LabError(
+            f"{tree} has DPDK's ABI {own}, and Debian's libraries have {debians}; put your "
+            f"{_DRIVER} into a checkout whose {_ABI} is {debians}"
+        )
 
 
 def _built(tree: Path, arch: Arch, debians: Path) -> Path:
@@ -53,6 +67,7 @@ def _built(tree: Path, arch: Arch, debians: Path) -> Path:
         command: process.Command = [
             *(toolchain.gcc(arch), *_FLAGS, _CPU[arch.name], *sysroot.include_flags(arch)),
             *(f"--sysroot={root}", f"-B{libraries[0]}", *(f"-isystem{each}" for each in places)),
+            *(f"-idirafter{tree / part}" for part in _INTERNALS),
             *(file for file in files if file.suffix == ".c"),
             *(f"-L{each}" for each in libraries),
             *(
@@ -65,10 +80,8 @@ def _built(tree: Path, arch: Arch, debians: Path) -> Path:
         with step(f"Building DPDK's driver from {tree}"):
             result = process.capture(command)
         if result.returncode:
-            raise LabError(
-                f"the driver in {tree} does not build against Debian's DPDK "
-                f"{debians.name.removeprefix(f'{_LIBRARY}.')}:\n{process.tail(result.stderr)}"
-            )
+            why = process.tail(result.stderr)
+            raise LabError(f"the driver in {tree} does not build against Debian's DPDK:\n{why}")
 
     recipe: cache.Recipe = [_headers(arch), *files, *(file.name for file in files)]
     return cache.entry("dpdk-driver", recipe, build) / _LIBRARY
@@ -78,6 +91,7 @@ def install(tree: Path, arch: Arch, guest: Path) -> None:
     """Over the file that Debian's links lead to."""
     dpdk = debian_programs.dpdk(arch)
     debians = next(path for path in dpdk.rglob(f"{_LIBRARY}*") if not path.is_symlink())
+    _check_abi(tree, debians.name.removeprefix(f"{_LIBRARY}."))
     target = guest / debians.relative_to(dpdk)
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(_built(tree, arch, debians), target)

@@ -68,7 +68,7 @@ def _attempt(guest: Guest, test: Definition, policy: Policy) -> Attempt:
             # A test's host side is the first to notice that the machine has gone.
             errors = [error] if vm.qemu.child.poll() is not None else [*errors, error]
     if any(isinstance(error, CrashError) for error in errors):
-        vm.witness.add_console(split_at_crash(end_of(vm.files.console))[0])
+        vm.witness.add_console(*split_at_crash(end_of(vm.files.console)))
     vm.read_reports()
     attempt.judge(vm.witness.take(), errors, guest.kernel, guest.shown)
     if test.injects:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..guest.guest import Guest
 from . import packets
-from .net import Port
+from .net import SMALLEST_RING, Port
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,11 @@ def burst(port: Port, count: int, size: int = 100) -> list[Case]:
     return [plain(packets.Packet(4, packets.UDP, each, port.mac)) for each in payloads]
 
 
-def at_once(cases: Sequence[Case]) -> list[tuple[int, bytes]]:
-    """Lines that wait only at their end."""
-    return [(0, case.sent) for case in cases[:-1]] + [(len(cases), cases[-1].sent)]
+def at_once(cases: Sequence[Case], most: int = SMALLEST_RING // 2) -> list[tuple[int, bytes]]:
+    """Lines with at most that many frames on their way. The device drops what has no buffer."""
+    batches = (cases[start : start + most] for start in range(0, len(cases), most))
+    return [
+        (len(batch) if number == len(batch) else 0, case.sent)
+        for batch in batches
+        for number, case in enumerate(batch, 1)
+    ]

@@ -42,7 +42,8 @@ class Testpmd:
         return output
 
     def command(self, line: str) -> str:
-        self._net.vm.run(f"echo {shlex.quote(line)} > {_INPUT}")
+        # Opened for writing alone, the pipe would wait for a testpmd that has crashed.
+        self._net.vm.run(f"echo {shlex.quote(line)} 1<> {_INPUT}")
         return self.await_prompt()
 
     def received(self, port: int = 0) -> int:
@@ -77,7 +78,7 @@ def running(net: Net, ports: Sequence[Port], options: str, pages: str = "2M") ->
         testpmd = Testpmd(net, pid)
         testpmd.await_prompt()
         yield testpmd
-        vm.run(f"echo quit > {_INPUT}; {ended}; tail -n 20 {_OUTPUT} | grep Bye")
+        vm.run(f"echo quit 1<> {_INPUT}; {ended}; tail -n 20 {_OUTPUT} | grep Bye")
     finally:
         vm.run(f"kill -KILL {pid} 2>/dev/null || true; {ended}")
         net.connect(ports)

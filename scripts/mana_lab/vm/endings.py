@@ -50,7 +50,8 @@ def split_at_crash(console: str) -> tuple[str, str]:
     panic = console.rfind("Kernel panic - not syncing: ")
     recent = "".join(console[:panic].splitlines(keepends=True)[-_MOST_OOPS_LINES:])
     if not (deaths := list(_DEATH.finditer(recent))):
-        return console[: console.rfind("\n", 0, panic) + 1], console[panic:]
+        start = console.rfind("\n", 0, panic) + 1
+        return console[:start], console[start:]
     # A checker may have reported the cause, just before.
     ends = [0, *(each.end() for each in _END_OF_SPLAT.finditer(recent, 0, deaths[-1].start()))]
     first = _OOPS.search(recent, ends[-1]) or deaths[-1]

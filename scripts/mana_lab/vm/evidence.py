@@ -4,6 +4,7 @@
 import contextlib
 import dataclasses
 import json
+import math
 import re
 import threading
 from collections import Counter, defaultdict
@@ -83,6 +84,11 @@ def report_records(lines: Iterable[bytes]) -> list[dict[str, Any]]:
 def violation_of(record: dict[str, Any]) -> Violation:
     fields = dict(record)
     return Violation(fields.pop("rule"), fields.pop("severity"), fields.pop("message"), fields)
+
+
+def _on_console(text: str) -> list[Record]:
+    lines = re.findall(r"^\[ *(\d+)\.(\d{6})\] (.*?)\r?$", text, re.MULTILINE)
+    return [Record(line, int(s + us)) for s, us, line in lines]
 
 
 class Witness:
@@ -170,12 +176,17 @@ class Witness:
         with self._lock:
             self._evidence = self._evidence.without_faults()
 
-    def add_console(self, text: str) -> None:
-        """For when the agent can no longer speak. The console shows only warnings and worse."""
-        lines = re.findall(r"^\[ *(\d+)\.(\d{6})\] (.*?)\r?$", text, re.MULTILINE)
-        records = (Record(line, int(s + us)) for s, us, line in lines)
+    def add_console(self, text: str, oops: str = "") -> None:
+        """For when the agent can no longer speak. The console shows only warnings and worse.
+
+        An oops is told by itself, so what the agent could still send of it is taken back.
+        """
+        end = min((each.microseconds for each in _on_console(oops)), default=math.inf)
         with self._lock:
-            self._evidence.log += [each for each in records if each.microseconds > self._heard]
+            unheard = (each for each in _on_console(text) if each.microseconds > self._heard)
+            self._evidence.log = [
+                x for x in (*self._evidence.log, *unheard) if x.microseconds < end
+            ]
 
     def peek(self) -> Evidence:
         with self._lock:

@@ -45,7 +45,7 @@ def send(guest: Guest, net: Net) -> None:
     stall = {"point": "tx-wqe", "action": "stall", "ms": 500}
     with guest.step("with a full ring"), guest.faults(stall):
         cases = _outward(net, net.rings("sq")[0]["size"] // 32 + 8)
-        arrivals = relay.relay(guest, port, relay.peer(port), relay.at_once(cases))
+        arrivals = relay.relay(guest, port, relay.peer(port), relay.at_once(cases, len(cases)))
         guest.compare("the number of frames that left", len(arrivals), len(cases))
 
 
