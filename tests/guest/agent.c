@@ -75,9 +75,10 @@ static int open_or_exit(const char *path, int flags)
 
 static void tell_port_driver(const char *file)
 {
+    const char *device = port_path + strlen(PORTS);     /* as in vport2p1 */
     int request = open_or_exit(file, O_WRONLY);
 
-    dprintf(request, "virtio%ld", strtol(port_path + strlen(PORTS), NULL, 10));
+    dprintf(request, "virtio%.*s", (int)strcspn(device, "p"), device);
     close(request);
 }
 

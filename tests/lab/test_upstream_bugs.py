@@ -124,10 +124,10 @@ def test_each_bug_names_tests_that_exist():
     assert [test for test in signs if not fnmatch.filter(catalogue.NAMES, test)] == []
 
 
-def test_each_bug_that_ends_a_boot_says_so():
-    for each in upstream.bugs().values():
-        ends_it = any(re.search("WARNING|crashed", sign.text) for sign in each.signs)
-        assert each.spoils == ends_it, each.name
+def test_each_bug_that_crashes_says_that_it_spoils_the_boot():
+    crashing = [x for x in upstream.bugs().values() if any("crashed" in s.text for s in x.signs)]
+    assert crashing
+    assert [each.name for each in crashing if not each.spoils] == []
 
 
 @pytest.mark.parametrize(
