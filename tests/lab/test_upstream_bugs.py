@@ -3,7 +3,6 @@
 
 import fnmatch
 import json
-import re
 from types import SimpleNamespace
 
 import pytest
