@@ -113,7 +113,8 @@ def plan(
         else:
             boots[test.rig].append(test)
     # The longest come first, so that the host's cores finish together.
-    order = sorted(boots, key=lambda rig: (rig != rigs.USERS, -len(boots[rig])))
+    costs = {rig: len(own) * (rig.cpus or users.cpus) for rig, own in boots.items()}
+    order = sorted(boots, key=lambda rig: (rig != rigs.USERS, -costs[rig]))
     return [_around_known_bugs(boots[rig], users.kernel.upstream) for rig in order], impossible
 
 

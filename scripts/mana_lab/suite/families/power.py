@@ -87,7 +87,7 @@ def _power_off(vm: Vm) -> None:
         raise vm.failure(f"the guest had not shut down after {PATIENCE_SECONDS} s")
 
 
-@TESTS.test("power.shutdown", turn=Turn.LAST, look="mana_gd_shutdown()")
+@TESTS.test("power.shutdown", rig=rigs.ETHERNET, turn=Turn.LAST, look="mana_gd_shutdown()")
 def shutdown(guest: Guest) -> None:
     """Shut down with the port in use. The device has to be left clean for the next kernel."""
     vm, cabling = guest.vm, net.of(guest)
