@@ -164,7 +164,7 @@ def test_a_fall_back_to_small_pages_passes_and_shows():
 
 
 @pytest.mark.full
-def test_a_build_directory_a_deb_and_rpms_with_no_rc(rpm):
+def test_a_build_directory_passes_and_packages_that_have_lost_rc_fail(rpm):
     base = guests.small_kernel(64)
     no_rc = driver.Edit(f"{driver.MODULE_DIRECTORIES['mana_ib']}/qp.c", RC_CALL, "-EOPNOTSUPP")
     kernel = driver.with_driver(
@@ -180,9 +180,9 @@ def test_a_build_directory_a_deb_and_rpms_with_no_rc(rpm):
     put("script", "grep -w lab.mark=1 /proc/cmdline; ls /sys/bus/pci/devices/*/iommu_group")
     options = ["--kernel", base.objects(), "--kernel", "a b.deb", "--kernel", "my rpms"]
     options += ["--kernel-args", "lab.mark=1", "--qemu-args=-machine iommu=smmuv3"]
-    output = lab("run", *options, "--script", "script", "--test", "rc", "--jobs", "2")
+    output = lab("run", *options, "--script", "script", "--test", "rc", "--jobs", "2", status=1)
     assert [verdicts(each) for each in machines()] == [
-        {"probe": "pass", "rc": rc, "script": "pass"} for rc in ("pass", "skip", "skip")
+        {"probe": "pass", "rc": rc, "script": "pass"} for rc in ("pass", "fail", "fail")
     ]
     assert "the driver has no RC QPs" in output
 

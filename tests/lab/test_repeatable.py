@@ -40,7 +40,10 @@ def test_each_violation_goes_to_the_command_that_was_running(tmp_path):
     files = Files(tmp_path)
     for path, kinds in ((files.report(0), [1]), (files.replies, [0]), (files.journal, [0, 1])):
         path.write_bytes(b"".join(piece for piece in pieces if (b"rule" in piece) in kinds))
+    console = ["BUG: KASAN: use-after-free in mana_f", "=" * 66, "Kernel panic - not syncing: x"]
+    files.console.write_text("".join(f"[ 1.00000{n}] {x}\n" for n, x in enumerate(console)))
     steps = unattended._steps(files, [Command("", 1)] * 5, Witness(files), {})
+    assert [each.text for each in steps[-1].evidence.log] == console[:2]
     assert [
         (step.job.status, step.job.output, [each.rule for each in step.evidence.violations])
         for step in steps

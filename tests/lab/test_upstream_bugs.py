@@ -119,7 +119,7 @@ def test_a_change_that_brings_a_bug_back_is_not_excused(bug, had_it, status):
 
 def test_each_bug_names_tests_that_exist():
     assert upstream.bugs()
-    signs = [sign.test for each in upstream.bugs().values() for sign in each.signs]
+    signs = [x for each in upstream.bugs().values() for sign in each.signs for x in sign.tests]
     assert [test for test in signs if not fnmatch.filter(catalogue.NAMES, test)] == []
 
 

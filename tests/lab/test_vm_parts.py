@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from mana_lab.base.errors import ExitStatus, LabError
 from mana_lab.vm import agent
 from mana_lab.vm.agent import Agent, Command, Decoder, Frame, Job
-from mana_lab.vm.endings import CrashError, crash, ending, split_at_crash
+from mana_lab.vm.endings import CrashError, crash, ending
 from mana_lab.vm.evidence import Witness
 from mana_lab.vm.files import BoundedFile, Files
 from mana_lab.vm.machine import Adapter
@@ -120,7 +120,7 @@ def test_a_checkers_report_just_before_a_crash_is_heard_once_and_by_itself(tmp_p
     witness = Witness(files)
     for number, line in enumerate(lines[:sent]):
         witness.add_log(Frame("log", 0, f"4,1,{number * 10**6},-;{line}\n".encode()))
-    witness.add_console(*split_at_crash(files.console.read_text()))
+    witness.add_console()
     assert [record.text for record in witness.take().log] == lines[:3]
     assert crash(files, "then").cause.splitlines()[2:] == lines[3:6]
 

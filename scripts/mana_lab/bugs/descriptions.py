@@ -17,7 +17,10 @@ DEFAULT_LINUX = "6.12"
 # The page sizes that each version's guests can have; Debian has no 64K kernel.
 LINUX_PAGE_KIBS = {DEFAULT_LINUX: (4, 16, 64), "7.3": (4, 16)}
 # What "check" tries without --full
-_QUICK = ("doorbell-mmap-size", "page-type-shift", "rx-length-trusted")
+_QUICK = """
+    doorbell-index-align doorbell-mmap-size fixed-page-type page-type-shift region-more-entries
+    rx-length-trusted
+""".split()
 
 _BUG_KEYS = "summary fix linux page-sizes edit trigger qtest".split()
 _EDIT_KEYS = "file function old new in-control".split()

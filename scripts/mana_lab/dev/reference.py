@@ -77,7 +77,7 @@ def _layout_table(*kinds: str) -> str:
 
 def _upstream_bugs() -> Iterable[Sequence[str]]:
     for name, bug in upstream.bugs().items():
-        tests = ", ".join(f"``{sign.test}``" for sign in bug.signs)
+        tests = ", ".join(f"``{test}``" for sign in bug.signs for test in sign.tests)
         yield f"``{name}``", ", ".join(map(str, bug.spans)), tests, str(bug)
 
 

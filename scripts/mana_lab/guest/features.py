@@ -16,8 +16,12 @@ _FEATURES: dict[Version, tuple[str, ...]] = {
     (6, 18): (
         *("RDMA counters", "connection manager", "setting shape-rate", "counter *"),
         *("handler for reset-request", "handler for fpga-reconfig", "handler for rdma-*"),
+        "gigantic MRs",
     ),
-    (7, 3): ("setting *", "verb mw", "verb dm", "verb dm-mr", "verb uc-qp", "handler for link-*"),
+    (7, 3): (
+        *("setting *", "verb mw", "verb dm", "verb dm-mr", "verb uc-qp", "handler for link-*"),
+        *("* MRs", "pass of test_*"),
+    ),
 }
 
 

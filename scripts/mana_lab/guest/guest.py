@@ -2,6 +2,7 @@
 """A guest with the user's driver, which is asked what it can do rather than what version it is."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,8 +14,14 @@ from . import features, health, leaks, modules
 from .inquest import Inquest
 
 HUGE_PAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB"
+GIGANTIC_PAGES = "/sys/kernel/mm/hugepages/hugepages-1048576kB"
 DRIVER_IN_SYSFS = "/sys/bus/pci/drivers/mana"
 UNSUPPORTED = 77  # the status of a guest program that the driver lacks something for
+
+
+def awaiting(*pids: object) -> str:
+    """A command that waits for these processes to end."""
+    return "; ".join(f"while [ -d /proc/{pid} ]; do sleep 0.02; done" for pid in pids)
 
 
 class SkipError(Exception):
@@ -105,17 +112,20 @@ class Guest:
             self._abilities[verb, device] = result.status != UNSUPPORTED
         return self._abilities[verb, device]
 
+    @functools.cached_property
+    def has_kmemleak(self) -> bool:
+        return leaks.has_kmemleak(self.vm)
+
     def unload(self) -> None:
         """A driver that is built in can only be unbound, and is bound again at once."""
         vm, is_module = self.vm, "mana" in self.kernel.modules
         self.interface()
         self._interface, self._devices = "", []
-        has_kmemleak = leaks.has_kmemleak(vm)
-        bases = leaks.places(vm) if has_kmemleak else {}
+        bases = leaks.places(vm) if self.has_kmemleak else {}
         address = f"basename {ADAPTER_IN_SYSFS}"
         vm.run(modules.UNLOAD if is_module else f"{address} > {DRIVER_IN_SYSFS}/unbind")
         self.inquest.errors += health.leftovers(vm)
-        if has_kmemleak:
+        if self.has_kmemleak:
             self.inquest.errors += leaks.scan(vm, bases)
         if not is_module:
             vm.run(f"{address} > {DRIVER_IN_SYSFS}/bind")

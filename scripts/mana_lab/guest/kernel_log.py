@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from ..vm.endings import END_OF_SPLAT
 from ..vm.evidence import Record
 
 # A loaded host makes an emulated guest warn of its clocks, so not every warning counts.
@@ -15,7 +16,6 @@ _SPLAT = re.compile(
     r"|unregister_netdevice: waiting|page_pool_release_retry|ref_tracker: |.*NETDEV WATCHDOG"
 )
 _TRACE = re.compile(r"Call [Tt]race")
-_END = re.compile(r"---\[ end trace|={66}$")
 _OF_A_DEVICE = re.compile(r"[\w-]+ [\da-f]{4}:[\da-f]{2}:|infiniband \w+: ")
 # Registers, dumps of memory and rules across the page
 _CLUTTER = re.compile(
@@ -73,7 +73,7 @@ def entries(log: Iterable[Record]) -> list[Entry]:
     found: list[Entry] = []
     splat: Entry | None = None
     for record in log:
-        if _END.match(record.text):
+        if END_OF_SPLAT.match(record.text):
             splat = None
         elif splat and splat.goes_on_with(record):
             splat.body.append(record)

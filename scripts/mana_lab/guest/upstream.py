@@ -41,12 +41,15 @@ class Span:
 class Sign:
     """One finding that a bug causes."""
 
-    test: str  # a glob
+    tests: tuple[str, ...]  # globs
     step: str  # a pattern for all of its label
     text: str  # a pattern
 
+    def is_of(self, test: str) -> bool:
+        return any(fnmatch.fnmatchcase(test, glob) for glob in self.tests)
+
     def fits(self, test: str, step: str, text: str) -> bool:
-        is_there = fnmatch.fnmatchcase(test, self.test) and re.fullmatch(self.step, step)
+        is_there = self.is_of(test) and re.fullmatch(self.step, step)
         return bool(is_there and re.search(self.text, text))
 
 
@@ -74,7 +77,9 @@ def read(path: Path) -> UpstreamBug:
         raise top.error('linux needs versions such as "6.1", "6.12-6.18.3" or "7.3-"')
     signs = [
         Sign(
-            sign.text("test"), sign.pattern("step") or "", sign.pattern("text") or sign.text("text")
+            tuple(sign.text("test").split()),
+            sign.pattern("step") or "",
+            sign.pattern("text") or sign.text("text"),
         )
         for sign in top.tables("sign", ["test", "step", "text"])
     ]
@@ -96,4 +101,4 @@ def behind(test: str, step: str, text: str) -> list[UpstreamBug]:
 def spoils(test: str, linux: Version) -> bool:
     """Whether a bug of that version costs the test its machine."""
     signs = (x for bug in bugs().values() if bug.spoils and bug.is_in(linux) for x in bug.signs)
-    return any(fnmatch.fnmatchcase(test, sign.test) for sign in signs)
+    return any(sign.is_of(test) for sign in signs)

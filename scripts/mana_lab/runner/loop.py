@@ -15,8 +15,8 @@ from ..guest.health import Kind, Policy, Verdict
 from ..guest.inquest import FailedError
 from ..suite.definition import Definition, Turn
 from ..suite.rigs import USERS
-from ..vm.endings import CrashError, LostError, split_at_crash
-from ..vm.files import Files, end_of
+from ..vm.endings import CrashError, LostError
+from ..vm.files import Files
 from ..vm.machine import Machine, Pace
 from ..vm.running import boot
 from . import unattended, watchdog
@@ -68,7 +68,7 @@ def _attempt(guest: Guest, test: Definition, policy: Policy) -> Attempt:
             # A test's host side is the first to notice that the machine has gone.
             errors = [error] if vm.qemu.child.poll() is not None else [*errors, error]
     if any(isinstance(error, CrashError) for error in errors):
-        vm.witness.add_console(*split_at_crash(end_of(vm.files.console)))
+        vm.witness.add_console()
     vm.read_reports()
     attempt.judge(vm.witness.take(), errors, guest.kernel, guest.shown)
     if test.injects:

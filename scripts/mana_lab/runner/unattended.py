@@ -9,6 +9,7 @@ from pathlib import Path
 from ..base import process
 from ..base.errors import DriverError, LabError
 from ..guest import proof, results
+from ..guest.guest import UNSUPPORTED
 from ..guest.health import Policy
 from ..suite import script
 from ..suite.definition import Definition
@@ -20,7 +21,6 @@ from ..vm.machine import ADAPTER_IN_SYSFS, Machine, is_off
 from ..vm.running import hang
 from .attempt import Attempt, inquest_for
 
-_SKIPPED = 77
 _INTERFACE = f"$(ls {ADAPTER_IN_SYSFS}/net | head -n1)"
 
 
@@ -36,7 +36,7 @@ def _check_self_test(job: Job, attempt: Attempt) -> None:
     *rest, last = process.tail(job.output).splitlines() or [f"status {job.status}"]
     if job.stacks is not None:
         raise hang(f"the test had not ended after {job.command.seconds} s", job.stacks)
-    if job.status == _SKIPPED:
+    if job.status == UNSUPPORTED:
         attempt.skipped = last
     elif job.status:
         raise DriverError("\n".join([last, *rest]))

@@ -2,7 +2,6 @@
 """The settings of a port: how each is changed and put back, and what it has to bring about."""
 
 import dataclasses
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -77,8 +76,7 @@ def _rss(guest: Guest, net: Net) -> Iterator[Knob]:
         return [each[name] for each in requests if each[flag] and each["vport"] == vport][-1]
 
     def check() -> None:
-        shown = re.findall(r"key:\s+(\S+)", guest.vm.run(f"ethtool -x {net.first}"))
-        guest.compare("the key that ethtool shows", shown, [_KEY.hex(":")])
+        guest.compare("the key that ethtool shows", net.rss_key().hex(), _KEY.hex())
         guest.compare("the key that the device has", told("update-key", "key"), _KEY.hex())
         queues = set(told("update-table", "table"))
         guest.compare("the number of queues in the device's table", len(queues), 1)

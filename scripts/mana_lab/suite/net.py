@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..guest.guest import Guest, SkipError
+from ..guest.guest import Guest, SkipError, awaiting
 from ..vm.machine import ADAPTER_IN_SYSFS
 from ..vm.running import Vm
 from .definition import Body
@@ -175,12 +175,12 @@ class Net:
         result = self.vm.try_run(until(f"{{ {command}; }}", seconds))
         self.vm.expect(not result.status, f"waited in vain for {command!r} to succeed")
 
-    def ping(self, *ports: Port, size: int = 56) -> None:
+    def ping(self, *ports: Port) -> None:
         """A port drops frames for a moment after it has been rebuilt, so one answer is enough."""
         for port in ports or [self.first]:
-            ping = f"busybox ping -q -c1 -W2 -s{size} {port.peer_address}"
+            ping = f"busybox ping -q -c1 -W2 {port.peer_address}"
             answered = self.vm.try_run(until(ping, _PING_SECONDS))
-            self.vm.expect(not answered.status, f"a ping of {size} bytes from {port} got no answer")
+            self.vm.expect(not answered.status, f"a ping from {port} got no answer")
 
     def copy_file(self, port: Port | None = None, size: int = 256 << 10) -> None:
         """Send a file to the peer and back."""
@@ -189,6 +189,11 @@ class Net:
             f"port=$({IN_PEER} tcp-serve 'dd bs={size} count=1 iflag=fullblock 2>/dev/null'); "
             f"nc {(port or self.first).peer_address} $port < /tmp/sent | cmp /tmp/sent"
         )
+
+    def rss_key(self) -> bytes:
+        """As ethtool shows it"""
+        shown = re.findall(r"key:\s+([\da-f:]+)", self.vm.run(f"ethtool -x {self.first}"))
+        return bytes.fromhex("".join(shown).replace(":", ""))
 
     @functools.cached_property
     def pci_address(self) -> str:
@@ -221,12 +226,11 @@ class Net:
     @contextlib.contextmanager
     def background(self, *commands: str) -> Iterator[None]:
         pids = self.vm.run("; ".join(f"{each} &>/dev/null & echo $!" for each in commands)).split()
-        gone = "; ".join(f"while [ -d /proc/{pid} ]; do sleep 0.01; done" for pid in pids)
         try:
             yield
         finally:
             if self.vm.qemu.child.poll() is None:
-                self.vm.try_run(f"kill {' '.join(pids)} || :; {gone}")
+                self.vm.try_run(f"kill {' '.join(pids)} || :; {awaiting(*pids)}")
 
     @property
     def pinging(self) -> str:

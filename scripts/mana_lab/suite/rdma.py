@@ -5,7 +5,7 @@ import ipaddress
 from typing import Any
 
 from ..guest import health
-from ..guest.guest import HUGE_PAGES
+from ..guest.guest import HUGE_PAGES, awaiting
 from ..vm.running import Vm
 
 # From Linux 6.18 there is a second device, manae_N, which has no CQs of its own to arm.
@@ -69,7 +69,7 @@ def arm_cqs(vm: Vm, device: str = ROCE_DEVICE, contexts: int = CONTEXTS, adapter
         f"through doorbell pages {sorted(pages)}",
     )
     # First the kernel cleans up after a killed process; then a process does so itself.
-    vm.run(f"kill {holder}; while [ -d /proc/{holder} ]; do sleep 0.05; done")
+    vm.run(f"kill {holder}; {awaiting(holder)}")
     vm.run(f"verbs-arm-cqs {device} {contexts}")
     _expect_released(vm, live, adapter)
 

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from ..guest.guest import awaiting
 from .net import Net, Port
 
 _INPUT = "/tmp/testpmd.in"
@@ -73,7 +74,7 @@ def running(net: Net, ports: Sequence[Port], options: str, pages: str = "2M") ->
         f"rm -f {_INPUT}; mkfifo {_INPUT}; : > {_OUTPUT}; "
         f"{command_line(net, ports, options, pages)} -i <>{_INPUT} >>{_OUTPUT} 2>&1 & echo $!"
     )
-    ended = f"while [ -d /proc/{pid} ]; do sleep 0.1; done"
+    ended = awaiting(pid)
     try:
         testpmd = Testpmd(net, pid)
         testpmd.await_prompt()

@@ -7,11 +7,12 @@ import signal
 from ..base.errors import DriverError, LabError
 from .files import Files, end_of
 
+END_OF_SPLAT = re.compile(r"---\[ end trace|={66}")
+
 _ON_VIOLATION_STATUS = 3
 _AGENT_BROKE = "Attempted to kill init! exitcode=0x00007d00"
 _DEATH = re.compile(r"Internal error|Oops|general protection fault|invalid opcode")
 _OOPS = re.compile(rf"{_DEATH.pattern}|Unable to handle|kernel BUG|BUG: |skbuff: |usercopy: ")
-_END_OF_SPLAT = re.compile(r"---\[ end trace|={66}")
 _TELLING = re.compile(rf"{_OOPS.pattern}|KASAN|fault|Kernel panic|Call [Tt]race|^(?! \? ).*\+0x")
 _MOST_OOPS_LINES = 150
 _MOST_REPORT_LINES = 50
@@ -53,7 +54,7 @@ def split_at_crash(console: str) -> tuple[str, str]:
         start = console.rfind("\n", 0, panic) + 1
         return console[:start], console[start:]
     # A checker may have reported the cause, just before.
-    ends = [0, *(each.end() for each in _END_OF_SPLAT.finditer(recent, 0, deaths[-1].start()))]
+    ends = [0, *(each.end() for each in END_OF_SPLAT.finditer(recent, 0, deaths[-1].start()))]
     first = _OOPS.search(recent, ends[-1]) or deaths[-1]
     start = panic - len(recent) + recent.rfind("\n", 0, first.start()) + 1
     return console[:start], console[start:panic]

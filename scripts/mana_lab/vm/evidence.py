@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .agent import Frame
-from .files import BoundedFile, Files
+from .endings import crash_line, split_at_crash
+from .files import BoundedFile, Files, end_of
 
 ADAPTER = "mana0"  # the one that has the user's properties
 
@@ -98,6 +99,7 @@ class Witness:
         self.fired_faults: set[int] = set()  # by their place in the plan
         self.skipped_faults: dict[int, str] = {}  # with the reason
         self._log = BoundedFile(files.kernel_log, _MOST_LOG_BYTES)
+        self._console = files.console
         self._lock = threading.RLock()
         self._evidence = Evidence()
         self._heard = -1  # the time of the last line that the agent has sent
@@ -176,11 +178,13 @@ class Witness:
         with self._lock:
             self._evidence = self._evidence.without_faults()
 
-    def add_console(self, text: str, oops: str = "") -> None:
+    def add_console(self) -> None:
         """For when the agent can no longer speak. The console shows only warnings and worse.
 
         An oops is told by itself, so what the agent could still send of it is taken back.
         """
+        console = end_of(self._console)
+        text, oops = split_at_crash(console) if crash_line(console) else (console, "")
         end = min((each.microseconds for each in _on_console(oops)), default=math.inf)
         with self._lock:
             unheard = (each for each in _on_console(text) if each.microseconds > self._heard)

@@ -21,9 +21,9 @@ from typing import Any
 from ..base import process
 from ..base.errors import LabError
 from .agent import Command, Decoder, Frame, Job
-from .endings import HangError, LostError, ending
+from .endings import HangError, LostError, crash_line, ending
 from .evidence import ADAPTER, Evidence, Witness
-from .files import Files
+from .files import Files, end_of
 from .machine import Machine, Pace
 from .qmp import PATIENCE_SECONDS
 from .running import Vm, failure_at_boot, prepare, shown, transcribe, transcribe_end
@@ -141,6 +141,8 @@ def _steps(
             if frame.kind == "exit" and frame.job < len(jobs):
                 steps.append(Step(jobs[len(steps)], witness.take()))
     witness.add_report(ADAPTER, [line for _, line in lines])
+    if jobs[len(steps)].status is None and crash_line(end_of(files.console)):
+        witness.add_console()
     fired = witness.peek().fired
     for name, state in states.items():
         witness.add_state(name, state)

@@ -3,7 +3,7 @@
 
 import random
 
-from ...guest.guest import Guest, SkipError
+from ...guest.guest import GIGANTIC_PAGES, Guest, SkipError
 from .. import needs, rigs, rss, testpmd
 from ..definition import Family, Tier
 from ..net import IN_PEER, Net, Port, cabled
@@ -13,7 +13,6 @@ TESTS = Family(rigs.DPDK, Tier.FULL, needs.RDMA, needs.HUGE_PAGES)
 _LOOK = "mana_ib_create_qp_raw(), mana_ib_create_qp_rss() and DPDK's driver"
 _SEGMENT = 2000  # fits testpmd's default buffer
 _QUEUES, _BURST = 4, 32
-_GIGANTIC = "/sys/kernel/mm/hugepages/hugepages-1048576kB/free_hugepages"
 
 
 def _to_peer(port: Port) -> str:
@@ -98,7 +97,7 @@ def steering(guest: Guest, net: Net) -> None:
 @cabled
 def gigantic(guest: Guest, net: Net) -> None:
     """The same, with DPDK's memory in a page of 1 GiB."""
-    if not guest.succeeds(f"grep -x 1 {_GIGANTIC}"):
+    if not guest.succeeds(f"grep -x 1 {GIGANTIC_PAGES}/free_hugepages"):
         raise SkipError("the kernel has no page of 1 GiB")
     _steer_and_send(guest, net, "1G")
 

@@ -26,6 +26,11 @@ def _outward(net: Net, count: int) -> list[relay.Case]:
     return [relay.plain(packets.Packet(4, packets.UDP, x, source=net.first.mac)) for x in payloads]
 
 
+def _overfilling(net: Net) -> list[relay.Case]:
+    """More frames than an SQ has room for, even in the shortest WQEs."""
+    return _outward(net, net.rings("sq")[0]["size"] // 32 + 8)
+
+
 def _restart_port(guest: Guest, net: Net) -> None:
     """Nothing may be left that the driver waits for."""
     guest.vm.run(f"ip link set {net.first} down", _PROMPT_SECONDS)
@@ -44,7 +49,7 @@ def send(guest: Guest, net: Net) -> None:
             _restart_port(guest, net)
     stall = {"point": "tx-wqe", "action": "stall", "ms": 500}
     with guest.step("with a full ring"), guest.faults(stall):
-        cases = _outward(net, net.rings("sq")[0]["size"] // 32 + 8)
+        cases = _overfilling(net)
         arrivals = relay.relay(guest, port, relay.peer(port), relay.at_once(cases, len(cases)))
         guest.compare("the number of frames that left", len(arrivals), len(cases))
 
@@ -80,7 +85,7 @@ def stuck(guest: Guest) -> None:
     vm.try_run("echo 0 > /proc/sys/kernel/hung_task_timeout_secs")
     vm.set_faults([{"point": "tx-wqe", "action": "stall"}])
     with guest.step("with a stalled queue", _AFTER_A_RESET):
-        cases = _outward(cabling, cabling.rings("sq")[0]["size"] // 32 + 8)
+        cases = _overfilling(cabling)
         relay.relay(guest, port, relay.peer(port), [(0, case.sent) for case in cases])
         vm.run(f"sleep 40; ip link set {port} down", _LONGEST_DRAIN_SECONDS)
 

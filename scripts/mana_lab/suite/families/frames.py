@@ -2,7 +2,6 @@
 """What becomes of each kind of frame, in each direction, byte for byte."""
 
 import itertools
-import re
 
 from ...guest.guest import UNSUPPORTED, Guest, SkipError
 from .. import needs, packets, relay, rigs
@@ -65,9 +64,7 @@ def receive(guest: Guest, net: Net) -> None:
     guest.vm.run(f"ethtool -K {port} gro off")
     with guest.step("whole frames"):
         receive_all_kinds(guest, port)
-    key = bytes.fromhex(
-        re.findall(r"key:\s+(\S+)", guest.vm.run(f"ethtool -x {port}"))[0].replace(":", "")
-    )
+    key = net.rss_key()
     has_rss = net.port_state()["rss-enabled"]
     good = [Packet(version, protocol, filler(64), port.mac) for version, protocol in _KINDS]
     unchecked = [relay.plain(each, is_corrupt=True) for each in good]

@@ -3,7 +3,6 @@
 
 from collections.abc import Sequence
 
-from ...guest import leaks
 from ...guest.guest import Guest
 from ...guest.health import LeakError
 from .. import net
@@ -20,7 +19,7 @@ _FLUSH = """
 
 def _scan(guest: Guest) -> None:
     """Unload the drivers, and look for objects of the device, memory and pages that are left."""
-    if not leaks.has_kmemleak(guest.vm):
+    if not guest.has_kmemleak:
         guest.inquest.notes.append("With no kmemleak, leaks of memory could not be found.")
     guest.unload()
     net.forget_interfaces(guest)

@@ -4,7 +4,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from ...guest.guest import Guest, SkipError
+from ...guest.guest import Guest, SkipError, awaiting
 from .. import needs, plugging, programs, rdma, rigs
 from ..definition import Family, Tier
 from ..net import Net, cabled
@@ -31,7 +31,7 @@ def in_use(guest: Guest, net: Net) -> Iterator[None]:
     with net.background(net.pinging):
         yield
     if holder:
-        vm.run(f"kill {holder}; while [ -d /proc/{holder} ]; do sleep 0.01; done")
+        vm.run(f"kill {holder}; {awaiting(holder)}")
         vm.run(f"verbs-values {device} {rdma.gid_index(vm, str(device), net.first.address)} event")
 
 

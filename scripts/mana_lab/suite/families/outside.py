@@ -47,4 +47,6 @@ def rdma_cores_own(guest: Guest, net: Net) -> None:
     for name, verdict in verdicts.items():
         if verdict.result == "failed" and not pyverbs.is_lacking(name, verdict.output):
             guest.note(f"{name} failed\n{process.tail(verdict.output.partition('-' * 70)[2], 12)}")
+        elif verdict.result == "skipped" and name in pyverbs.EXPECTED["passes"]:
+            guest.has(f"pass of {name}", is_there=False)
     guest.vm.expect(any(each.result == "passed" for each in verdicts.values()), "no test passed")

@@ -7,7 +7,6 @@ from ...guest import health
 from ...guest.guest import Guest, SkipError
 from ...vm import endings
 from ...vm.agent import Command
-from ...vm.files import end_of
 from ...vm.qmp import PATIENCE_SECONDS
 from ...vm.running import Vm
 from .. import needs, net, plugging, rigs
@@ -82,7 +81,7 @@ def _power_off(vm: Vm) -> None:
         time.sleep(_POLL_SECONDS)
     if crash := endings.crash(vm.files, "while shutting down"):
         raise crash
-    vm.witness.add_console(end_of(vm.files.console))
+    vm.witness.add_console()
     if vm.qmp("query-status")["running"]:
         raise vm.failure(f"the guest had not shut down after {PATIENCE_SECONDS} s")
 

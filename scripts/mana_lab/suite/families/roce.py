@@ -58,7 +58,11 @@ def programs(guest: Guest, net: Net) -> None:
 @cabled
 def every_region(guest: Guest, net: Net) -> None:
     """Data passes through every kind of MR, and the driver uses every page size that it can."""
-    reached = regions.move_patterns(_node(guest, net.first.address))
+    node = _node(guest, net.first.address)
+    # The user's own rdma-core may be too old for some.
+    for kind in regions.SPECIAL_KINDS if node.rdma_core else ():
+        guest.has(f"{kind} MRs", kind in node.abilities)
+    reached = regions.move_patterns(node)
     # Two huge pages that happen to be neighbours add a larger size.
     guest.compare("the page sizes that huge pages did not get", _UP_TO_2M - reached["huge"], set())
     guest.compare("a spliced region's page size", reached["spliced"], {guest.kernel.page_kib << 10})

@@ -240,8 +240,8 @@ def upper(guest: Guest, net: Net) -> None:
         def shown() -> list[str]:
             return re.findall(r"netdev (\S+)", vm.run(f"rdma link show {device}/1"))
 
-        within(vm, lambda: shown() == [name], 1)
-        vm.expect(shown() == [name], f"the interface of {device} is {shown()}, expected {name}")
+        if not within(vm, lambda: shown() == [name], 1):
+            raise vm.failure(f"the interface of {device} is {shown()}, expected {name}")
 
     with guest.step("under a bond", log=["does not support setting the MAC address"]):
         bond = "link add upper type bond mode active-backup fail_over_mac active"

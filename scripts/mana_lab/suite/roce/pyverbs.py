@@ -9,6 +9,8 @@ from pathlib import Path
 from ...images.rdma_core import PYVERBS_TESTS
 from .node import Job, Node
 
+EXPECTED = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+
 _NAME = r"\w+ \(tests\.([\w.]+)\)"
 _RULE = "=" * 70
 _PATIENCE_SECONDS = 1200
@@ -41,7 +43,7 @@ def parse(output: str) -> dict[str, Verdict]:
 
 
 def is_lacking(name: str, output: str) -> bool:
-    lacks = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["failure"]
+    lacks = EXPECTED["failure"]
     return any(name in each["tests"] and re.search(each["symptom"], output) for each in lacks)
 
 

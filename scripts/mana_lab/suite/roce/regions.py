@@ -4,30 +4,32 @@
 from collections import defaultdict
 
 from ...guest import health
-from .node import Node, wait_until
+from ...guest.guest import GIGANTIC_PAGES, awaiting
+from .. import rdma
+from .node import Node
 
-_GIGANTIC_PAGES = "/sys/kernel/mm/hugepages/hugepages-1048576kB/free_hugepages"
+SPECIAL_KINDS = ("gigantic", "zero-based", "dma-buf", "device-memory")
+
 _MR_TYPES = {"zero-based": "zero-based", "device-memory": "device"}
 
 
 def _kinds(node: Node) -> list[str]:
     has_udmabuf = node.vm.try_run("test -c /dev/udmabuf").status == 0
     possible = node.abilities - (set() if has_udmabuf else {"dma-buf"})
-    possible -= {"gigantic"} if node.vm.try_run(f"grep -x 1 {_GIGANTIC_PAGES}").status else set()
-    special = ("gigantic", "zero-based", "dma-buf", "device-memory")
-    return ["scattered", "spliced", "huge", *(kind for kind in special if kind in possible)]
+    if node.vm.try_run(f"grep -x 1 {GIGANTIC_PAGES}/free_hugepages").status:
+        possible -= {"gigantic"}
+    return ["scattered", "spliced", "huge", *(kind for kind in SPECIAL_KINDS if kind in possible)]
 
 
 def move_patterns(node: Node) -> dict[str, set[int]]:
     """Return the page sizes that the device holds for the MRs that carried data, by kind."""
     vm, kinds = node.vm, _kinds(node)
     live = health.live_objects(vm)
-    vm.run("echo 3 > /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
+    rdma.reserve_huge_pages(vm, 3)
     program = f"verbs-patterns -k {node.device} {node.gids[4]} {' '.join(kinds)}"
     *lines, keeper = node.run(program).splitlines()
     state = vm.state()
-    vm.run(f"kill {keeper}")
-    wait_until(vm, f"! [ -d /proc/{keeper} ]")
+    vm.run(f"kill {keeper}; {awaiting(keeper)}")
     vm.expect(health.live_objects(vm) == live, "the device holds objects of an ended program")
 
     mrs = {mr["key"]: mr for mr in state["mrs"]}
