@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """For tests of the device that need a port with a peer, outside the catalogue's rigs."""
 
-from mana_lab.images import debian_programs
-from mana_lab.images.guests import GUESTS
+from mana_lab.images import debian_programs, guests
 from mana_lab.suite import rigs
 from mana_lab.suite.net import Net
 from mana_lab.vm.machine import Adapter, Machine
@@ -11,7 +10,7 @@ HUB = ("hubport,hubid=0",) * 2
 
 
 def machine(guest, cables=(HUB,), properties=None):
-    kernel = GUESTS[guest].get()
+    kernel = guests.named(guest).get()
     adapter = Adapter(properties=properties or {})
     plain = Machine(kernel, [adapter], trees=[debian_programs.network(kernel.arch)])
     return rigs.with_peers(plain, list(cables))

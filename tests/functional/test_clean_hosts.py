@@ -11,7 +11,7 @@ import pytest
 
 from mana_lab.base import debian, host, process
 from mana_lab.base.paths import BUILD, CHECKOUT
-from mana_lab.images.guests import GUESTS
+from mana_lab.images import guests
 
 pytestmark = pytest.mark.slow
 
@@ -83,7 +83,7 @@ def test_the_tarball_without_apt(root):
     summary = clean.as_user(manual.block(INSTALLING, "tar -xf"), offline=True)
     assert " 0 failed, " in summary
 
-    kernel = GUESTS["6.12-arm64-64k"].get()
+    kernel = guests.named("6.12-arm64-64k").get()
     shutil.copytree(kernel.tree / "usr", root / "srv/kernel")
     shutil.copy(kernel.image, root / "srv/kernel")
     moved = "mv qemu-mana 'my lab'; 'my lab/bin/mana-lab' run --kernel /srv/kernel/Image --test rc"
@@ -113,7 +113,7 @@ def test_a_clone_and_what_it_installs_on_debian_13(debian_13, prefix):
 
 @pytest.fixture(scope="module")
 def with_disk(debian_13):
-    kernel, files = GUESTS["6.12-x86_64"].get(), debian_13.root / "srv/vm"
+    kernel, files = guests.named("6.12-x86_64").get(), debian_13.root / "srv/vm"
     manual.write_leasing_initramfs(kernel, files / "initrd")
     shutil.copy(kernel.image, files / "linux")
     (files / "syslinux.cfg").write_text("DEFAULT linux initrd=initrd console=ttyS0\n")

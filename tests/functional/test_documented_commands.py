@@ -150,7 +150,7 @@ def test_a_block_runs(page, words, home, monkeypatch):
 @pytest.mark.usefixtures("home")
 @pytest.mark.parametrize(("page", "words"), BOOTED)
 def test_a_command_line_gives_a_guest_the_device(page, words):
-    kernel = guests.GUESTS["6.12-x86_64"].get()
+    kernel = guests.named("6.12-x86_64").get()
     Path("vmlinuz").symlink_to(kernel.image)
     manual.write_leasing_initramfs(kernel, Path("initrd.img"))
     command = manual.block(*BOOTED[0])

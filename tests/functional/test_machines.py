@@ -10,13 +10,13 @@ import pytest
 from mana_lab.base import cache
 from mana_lab.base.errors import DriverError, ExitStatus, LabError
 from mana_lab.guest import health, modules, proof
-from mana_lab.images.guests import GUESTS
+from mana_lab.images import guests
 from mana_lab.suite import ethernet
 from mana_lab.vm import running
 from mana_lab.vm.agent import Command, Result
+from mana_lab.vm.booting import boot
 from mana_lab.vm.endings import HangError
 from mana_lab.vm.machine import USER_NETWORK, Adapter, Machine
-from mana_lab.vm.running import boot
 
 GUEST = "6.12-x86_64"
 # More than the kernel's log holds
@@ -28,7 +28,7 @@ FLOOD = (
 
 @pytest.fixture
 def kernel():
-    return GUESTS[GUEST].get()
+    return guests.named(GUEST).get()
 
 
 def test_guest_failures_are_noticed(kernel):
@@ -79,7 +79,7 @@ def test_jobs_run_side_by_side_and_end_by_their_deadlines(kernel):
         with pytest.raises(LabError, match="not those that it was given"):
             proof.check_files(given, vm.finish(vm.start(proof.hashing(given))))
         with pytest.raises(LabError, match="runs a vmlinux"):
-            proof.check_build_ids(GUESTS["7.3-x86_64"].get(), proof.build_ids(running_ids))
+            proof.check_build_ids(guests.named("7.3-x86_64").get(), proof.build_ids(running_ids))
 
         os.kill(vm.pid, signal.SIGKILL)
         with pytest.raises(LabError, match="QEMU was ended by a signal") as raised:
@@ -127,7 +127,7 @@ def test_no_qemu_outlives_the_lab(kill_lab, number):
         from mana_lab.images import guests
         from mana_lab.vm import machine, running
         def main():
-            with running.boot(machine.Machine(guests.GUESTS["{GUEST}"].get()), "killed") as vm:
+            with booting.boot(machine.Machine(guests.named("{GUEST}").get()), "killed") as vm:
                 print(vm.pid)
                 vm.run("sleep 600")
         process.run_main("lab", main)

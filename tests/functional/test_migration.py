@@ -10,12 +10,12 @@ import contextlib
 import pytest
 
 from mana_lab.guest import health
-from mana_lab.images.guests import GUESTS
+from mana_lab.images import guests
 from mana_lab.suite.net import wait
 from mana_lab.suite.rdma import gid_index
 from mana_lab.vm import migration
+from mana_lab.vm.booting import boot
 from mana_lab.vm.machine import Adapter, Machine
-from mana_lab.vm.running import boot
 
 SLOW = {"timing": "on", "link-mbps": "100", "pcie-latency-ns": "100000", "jitter-cycles": "5000"}
 ADDRESSES = ("192.0.2.1", "192.0.2.2")
@@ -55,7 +55,9 @@ def await_traffic(vm):
 @contextlib.contextmanager
 def under_traffic(guest, name):
     adapters = [Adapter(["hubport,hubid=0"], each) for each in (SLOW, {})]
-    with boot(Machine(GUESTS[guest].get(), adapters, memory_mib=512), f"{name}-{guest}") as vm:
+    with boot(
+        Machine(guests.named(guest).get(), adapters, memory_mib=512), f"{name}-{guest}"
+    ) as vm:
         # New QPs every few rounds, so that commands and registrations are interrupted too
         jobs = {
             "rc": f"until [ -e {STOP} ]; do rc-pair 12 {connect(vm)}; done",

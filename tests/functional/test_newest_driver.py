@@ -10,7 +10,7 @@ import pytest
 from mana_lab.images import selftests
 from mana_lab.suite import rigs
 from mana_lab.suite.net import IN_PEER
-from mana_lab.vm.running import boot
+from mana_lab.vm.booting import boot
 
 pytestmark = pytest.mark.full
 

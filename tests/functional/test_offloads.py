@@ -11,7 +11,7 @@ import pytest
 from mana_lab.base import process
 from mana_lab.guest import health
 from mana_lab.suite.net import IN_PEER
-from mana_lab.vm.running import boot
+from mana_lab.vm.booting import boot
 
 pytestmark = pytest.mark.full
 

@@ -9,10 +9,10 @@ import cabling
 import pytest
 
 from mana_lab.guest import health, modules
-from mana_lab.images.guests import GUESTS
+from mana_lab.images import guests
 from mana_lab.suite import ethernet
+from mana_lab.vm.booting import boot
 from mana_lab.vm.machine import Machine, escape
-from mana_lab.vm.running import boot
 
 pytestmark = pytest.mark.full
 
@@ -78,7 +78,9 @@ def test_hibernation_and_suspend_to_ram(tmp_path, wait):
     with (tmp_path / "swap").open("wb") as swap:
         swap.truncate(1 << 30)
     disk = ["-drive", f"if=virtio,format=raw,cache=unsafe,file={escape(tmp_path / 'swap')}"]
-    machine = Machine(GUESTS[GUEST].get(), kernel_args=["hibernate=nocompress"], qemu_args=disk)
+    machine = Machine(
+        guests.named(GUEST).get(), kernel_args=["hibernate=nocompress"], qemu_args=disk
+    )
     with boot(machine, "hibernation") as vm:
         interface = modules.load_ethernet(vm)
         ethernet.get_lease(vm, interface)

@@ -7,13 +7,13 @@ import re
 import pytest
 
 from mana_lab.guest import health, modules
-from mana_lab.images.guests import GUESTS
+from mana_lab.images import guests
 from mana_lab.images.rdma_core import releases
 from mana_lab.suite import ethernet
 from mana_lab.suite.roce import capture, machines, regions, tools, traffic
 from mana_lab.suite.roce.node import Pair, on_mana, on_soft_roce
+from mana_lab.vm.booting import boot
 from mana_lab.vm.machine import Adapter, Machine
-from mana_lab.vm.running import boot
 
 # RC's SEND, WRITE and READ in every position, with their answers; then UD's SEND, for rdma_cm
 RC_OPCODES = set(range(18))
@@ -112,7 +112,7 @@ def test_against_soft_roce():
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["6.12-x86_64", "6.18-x86_64", "7.3-x86_64"])
 def test_without_rdma_the_drivers_still_load(name):
-    machine = Machine(GUESTS[name].get(), [Adapter(properties={"rdma": "off"})])
+    machine = Machine(guests.named(name).get(), [Adapter(properties={"rdma": "off"})])
     with boot(machine, f"no-rdma-{name}") as vm:
         interface = modules.load_ethernet(vm)
         vm.run("modprobe ib_uverbs; modprobe mana_ib")

@@ -15,8 +15,8 @@ import pytest
 from mana_lab.guest import health
 from mana_lab.suite import plugging
 from mana_lab.suite.net import IN_PEER
+from mana_lab.vm.booting import boot
 from mana_lab.vm.machine import ADAPTER_IN_SYSFS
-from mana_lab.vm.running import boot
 
 pytestmark = pytest.mark.full
 

@@ -3,16 +3,15 @@
 
 import pytest
 
-from mana_lab.base.arch import ARM64
 from mana_lab.guest import health, modules
-from mana_lab.images.guests import GUESTS, checked_guests
+from mana_lab.images import guests
 from mana_lab.suite import ethernet, rdma
+from mana_lab.vm.booting import boot
 from mana_lab.vm.machine import Machine
-from mana_lab.vm.running import boot
 
 HUGE_PAGE_TYPE = 9
 # In the short run, the other files already keep the x86_64 guests at work.
-SHORT = [name for name in checked_guests(full=False) if GUESTS[name].arch == ARM64]
+SHORT = [name for name in guests.checked_guests(full=False) if "arm64" in name]
 
 
 def exercise_ethernet(vm):
@@ -35,14 +34,17 @@ def exercise_rdma(vm):
 
 @pytest.mark.parametrize(
     "name",
-    [name if name in SHORT else pytest.param(name, marks=pytest.mark.full) for name in GUESTS],
+    [
+        name if name in SHORT else pytest.param(name, marks=pytest.mark.full)
+        for name in guests.checked_guests(full=True)
+    ],
 )
 def test_drivers_work_before_and_after_a_reload(name):
-    kernel = GUESTS[name].get()
+    kernel = guests.named(name).get()
     with boot(Machine(kernel), name) as vm:
         page_size = vm.run("grep -m1 KernelPageSize /proc/self/smaps").split()[1]
         assert int(page_size) == kernel.page_kib
-        assert modules.has_rdma(vm) == (GUESTS[name].series != "6.1")
+        assert modules.has_rdma(vm) == (guests.named(name).series != "6.1")
         for _ in range(2):
             exercise_ethernet(vm)
             if modules.has_rdma(vm):

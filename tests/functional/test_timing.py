@@ -14,12 +14,12 @@ import pytest
 from mana_lab.base import process
 from mana_lab.base.paths import BUILD, CHECKOUT
 from mana_lab.guest import health, modules
-from mana_lab.images.guests import GUESTS
+from mana_lab.images import guests
 from mana_lab.suite import catalogue, ethernet
 from mana_lab.suite.definition import Tier
 from mana_lab.timeline.reader import Timeline
+from mana_lab.vm.booting import boot
 from mana_lab.vm.machine import Adapter, Machine
-from mana_lab.vm.running import boot
 
 LAB = CHECKOUT / "scripts/mana-lab"
 SMALL = ("--kernel", "6.12", "--page-size", "64K")  # boots in a second or two
@@ -28,7 +28,7 @@ full = pytest.mark.full
 
 def test_traffic_flows_from_doorbell_to_interrupt():
     adapter = Adapter(properties={"timing": "on", "jitter-cycles": "500"}, timeline=True)
-    with boot(Machine(GUESTS["7.3-x86_64"].get(), [adapter]), "timing") as vm:
+    with boot(Machine(guests.named("7.3-x86_64").get(), [adapter]), "timing") as vm:
         ethernet.get_lease(vm, modules.load_ethernet(vm))
         ethernet.transfer_files(vm)
         health.check(vm)

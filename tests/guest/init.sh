@@ -9,6 +9,8 @@ mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t debugfs debugfs /sys/kernel/debug
 modprobe -a virtio_pci virtio_console
+# SUSE's kernels have these as modules.
+modprobe -qa af_packet unix || :
 ip link set lo up
 
 # The kernel's command line may name PCI functions that a test will bind.

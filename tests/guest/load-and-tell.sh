@@ -10,20 +10,31 @@ autoprobe() {
     done
 }
 
-case $* in
-*mana*) ;;
-*) exec busybox "${0##*/}" "$@" ;;
-esac
+loaded() {
+    for name in $drivers; do
+        [ ! -d "/sys/module/$name" ] || echo "$name"
+    done
+}
 
-loaded=$(echo /sys/module/mana*)
+names_a_driver() {
+    for name in mana $drivers; do
+        case $1 in *"$name"*) return ;; esac
+    done
+    false
+}
+
+read -r drivers </etc/mana-modules
+names_a_driver "$*" || exec busybox "${0##*/}" "$@"
+
+before=$(loaded)
 autoprobe 0
 busybox "${0##*/}" "$@"
 status=$?
 autoprobe 1
-[ "$loaded" != "$(echo /sys/module/mana*)" ] || exit $status
+[ "$before" != "$(loaded)" ] || exit $status
 
-for name in mana mana_ib; do
-    cd /sys/module/$name/sections 2>/dev/null || continue
+for name in $(loaded); do
+    cd "/sys/module/$name/sections" || continue
     sections=$(grep -s 0x .text* .*.text | tr '\n' ' ')
     echo "<4>mana-lab: sections of $name: $sections" >/dev/kmsg
 done

@@ -109,9 +109,11 @@ script)
     [ $status = 77 ] || exit $status
     ;;
 reload)
-    if [ -e /sys/module/mana/initstate ]; then
-        [ ! -d /sys/module/mana_ib ] || rmmod mana_ib
-        rmmod mana
+    read -r modules </etc/mana-modules
+    if [ -e $driver/module/initstate ]; then
+        for name in $modules; do
+            [ ! -d "/sys/module/$name" ] || rmmod "$name"
+        done
     else
         echo "${ADAPTER##*/}" >$driver/unbind
         echo "${ADAPTER##*/}" >$driver/bind

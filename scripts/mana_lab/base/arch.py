@@ -11,13 +11,23 @@ class Arch:
     machine: str
     tcg_cpu: str
     console: str
+    kernel_args: tuple[str, ...] = ()
 
     @property
     def triplet(self) -> str:
         return f"{self.name}-linux-gnu"
 
 
-X86_64 = Arch("x86_64", "amd64", machine="q35", tcg_cpu="max", console="ttyS0")
+# Linux counts timer ticks to see whether the IO-APIC works. On a busy host too few come, and it
+# panics or takes to a worse route. It leaves that out by itself only under KVM.
+X86_64 = Arch(
+    "x86_64",
+    "amd64",
+    machine="q35",
+    tcg_cpu="max",
+    console="ttyS0",
+    kernel_args=("no_timer_check",),
+)
 # This core has all three page sizes, and no pointer authentication, which is slow to emulate.
 ARM64 = Arch(
     "aarch64", "arm64", machine="virt,gic-version=3", tcg_cpu="neoverse-n1", console="ttyAMA0"

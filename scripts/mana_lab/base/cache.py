@@ -49,6 +49,12 @@ def digest(recipe: Recipe) -> str:
     return _digest_of("".join(map(_digest_of, recipe)))[:12]
 
 
+def stamp(files: Iterable[Path]) -> str:
+    """For a recipe, in place of contents that take too long to read. Any write changes it."""
+    stats = ((file, file.stat()) for file in files)
+    return repr([(str(file), stat.st_size, stat.st_ctime_ns) for file, stat in stats])
+
+
 def name_of(directory: Path) -> str:
     return _KEYED.sub(r"\1", directory.name)
 

@@ -2,11 +2,12 @@
 """Read Debian's archive through a private apt, which verifies every file."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from .errors import LabError
 from .paths import cache_root
 
 MIRROR_VARIABLE = "MANA_LAB_MIRROR"
+KEYRING_VARIABLE = "MANA_LAB_KEYRING"
+
+_KNOWN_STABLE = "trixie"  # its QEMU and its kernel have been tried
 _RELEASES = {"bookworm", "trixie", "forky", "sid", "stable", "testing", "unstable"}
 
 _updated: set["Suite"] = set()
@@ -46,11 +50,31 @@ class Suite:
 
     name: str
     arch: str = "amd64"
-    sources: bool = False  # read its index of source packages, as is always done for backports
+    sources: bool = False  # read its index of source packages, and no other
 
     def package_names(self, prefix: str) -> list[str]:
         with self._apt() as config:
             return process.run(["apt-cache", "-c", config, "pkgnames", prefix]).split()
+
+    def field(self, package: str, name: str) -> str:
+        with self._apt() as config:
+            about = process.run(["apt-cache", "-c", config, "show", "--no-all-versions", package])
+        return "".join(re.findall(rf"^{name}: (.*)", about, re.MULTILINE)[:1])
+
+    def about(self, name: str) -> str:
+        """SUITE or CODENAME, as its Release file has it."""
+        with self._apt() as config:
+            listing = ["indextargets", "--format", f"$({name})", "Identifier: Packages"]
+            return process.run(["apt-get", "-c", config, *listing]).partition("\n")[0]
+
+    def is_published(self) -> bool:
+        try:
+            with self._apt():
+                return True
+        except LabError as error:
+            if "a Release file" not in str(error):
+                raise
+            return False
 
     def unpack(self, packages: Sequence[str], target: Path, *, dependencies: bool = False) -> None:
         """Unpack binary packages into target and list their versions in target/.versions."""
@@ -64,7 +88,8 @@ class Suite:
                     versions.write(process.run(["dpkg-deb", "--show", package]))
 
     def download_source(self, package: str, target: Path) -> None:
-        self._apt_get(["source", "--download-only", "--only-source", package], target)
+        with_sources = dataclasses.replace(self, sources=True)
+        with_sources._apt_get(["source", "--download-only", "--only-source", package], target)
 
     def _apt_get(self, arguments: Sequence[str], cwd: Path) -> None:
         with self._apt() as config:
@@ -94,10 +119,10 @@ class Suite:
         for directory in ("lists/partial", "none"):
             (home / directory).mkdir(parents=True, exist_ok=True)
         (home / "status").touch()
-        # The source indexes of all but backports are large.
-        kinds = ["deb", "deb-src"] if self.sources or self.name.endswith("-backports") else ["deb"]
-        source = f"[signed-by={host.KEYRING}] {mirror()} {self.name} main"
-        (home / "sources.list").write_text("".join(f"{kind} {source}\n" for kind in kinds))
+        kind = "deb-src" if self.sources else "deb"
+        keyring = os.environ.get(KEYRING_VARIABLE) or host.KEYRING
+        source = f"[signed-by={keyring}] {mirror()} {self.name} main"
+        (home / "sources.list").write_text(f"{kind} {source}\n")
         # This is read after the host's settings, so its proxy still applies. Its hooks must not,
         # nor anything that waives a signature.
         config.write_text(f"""\
@@ -130,3 +155,34 @@ Dir::Etc::SourceParts "{home}/none";
 Dir::State "{home}";
 Dir::State::status "{home}/status";
 """)
+
+
+def remembered(name: str, ask: Callable[[], str], *recipe: str) -> Path:
+    """An entry of the cache that keeps an answer of the archive's."""
+
+    def keep(entry: Path) -> None:
+        (entry / "answer").write_text(ask())
+
+    return cache.entry(name, [os.environ.get(MIRROR_VARIABLE, ""), *recipe], keep)
+
+
+def answer(entry: Path) -> str:
+    return (entry / "answer").read_text()
+
+
+def stable() -> str:
+    """The codename of Debian's stable release."""
+
+    def ask() -> str:
+        is_past = Suite(_KNOWN_STABLE).about("SUITE").startswith("old")
+        return Suite("stable").about("CODENAME") if is_past else _KNOWN_STABLE
+
+    return answer(remembered("stable-release", ask))
+
+
+def suites(arch: str = "amd64") -> Iterator[Suite]:
+    """The stable release and its backports, and then the same of the release that we know."""
+    for name in dict.fromkeys([stable(), _KNOWN_STABLE]):
+        yield Suite(name, arch)
+        if (backports := Suite(f"{name}-backports", arch)).is_published():
+            yield backports

@@ -37,6 +37,12 @@ class UsageError(LabError):
     status = ExitStatus.USAGE
 
 
+class GoneError(LabError):
+    """Debian keeps only the last few versions of some packages."""
+
+    SIGN = "Debian's archive no longer has"
+
+
 class DriverError(LabError):
     """The driver under test, or the device beneath it, misbehaved."""
 

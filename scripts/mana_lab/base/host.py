@@ -57,11 +57,11 @@ FETCHING: Packages = {
 
 COMPILING: Packages = {"gcc": _program("gcc"), "libc6-dev": _header("gcc", "stdio.h")}
 
-_MAKING: Packages = {**COMPILING, "make": _program("make"), "pkgconf": _program("pkg-config")}
+MAKING: Packages = {**COMPILING, "make": _program("make"), "pkgconf": _program("pkg-config")}
 
 _QEMU_BUILD: Packages = {
     **FETCHING,
-    **_MAKING,
+    **MAKING,
     "bzip2": _program("bzip2"),
     "patch": _program("patch"),
     "ccache": _program("ccache"),
@@ -87,7 +87,7 @@ BOOTING: Packages = {
 }
 
 KERNEL_BUILD: Packages = {
-    **_MAKING,
+    **MAKING,
     "bc": _program("bc"),
     "bison": _program("bison"),
     "flex": _program("flex"),
@@ -97,6 +97,8 @@ KERNEL_BUILD: Packages = {
 GUESTS: Packages = {**FETCHING, **BOOTING, **KERNEL_BUILD}
 
 COPYING_TREES: Packages = {"rsync": _program("rsync")}
+
+READING_RPMS: Packages = {"libarchive-tools": _program("bsdtar")}
 
 GIT: Packages = {"git": _program("git")}
 
@@ -114,8 +116,12 @@ CHECKS: Packages = {
     **PACKAGING,
     **COPYING_TREES,
     **GIT,
+    **READING_RPMS,
+    "apt-utils": _program("apt-ftparchive"),
     "clang-tidy": _program("clang-tidy"),
     "gdb-multiarch": _program("gdb-multiarch"),
+    "gpg": _program("gpg"),
+    "gpg-agent": _program("gpg-agent"),
     "groff-base": _program("groff"),
     "iproute2": _program("ip"),
     "mypy": _module("mypy"),
@@ -123,6 +129,7 @@ CHECKS: Packages = {
     "python3-pytest": _module("pytest"),
     "python3-pytest-xdist": _module("xdist"),
     "python3-sphinx": _module("sphinx"),
+    "rpm": _program("rpmbuild"),
     "shellcheck": _program("shellcheck"),
     "tshark": _program("tshark"),
 }

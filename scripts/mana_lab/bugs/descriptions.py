@@ -2,6 +2,7 @@
 """Known driver bugs, as the files in tests/bugs describe them."""
 
 import dataclasses
+import enum
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,14 @@ _TRIGGER_KEYS = [
     *"cpus ports iommu virtual-time dpdk properties".split(),
     *_SIGNS,
 ]
+
+
+class Home(enum.Enum):
+    """The kernel for which a bug is built"""
+
+    SMALL = enum.auto()
+    DEBUG = enum.auto()  # which a short check has built anyway
+    STOCK = enum.auto()  # which takes no build of a kernel
 
 
 @dataclass(frozen=True)
@@ -70,12 +79,16 @@ class Bug:
     control_edits: tuple[Edit, ...] = ()  # those of the edits that the control has too
     linux: str = DEFAULT_LINUX
     qtest: str | None = None  # for a bug that cannot be put back: a test of the device's side
-    is_debug: bool = False  # put it into the debug kernel, which a short check has built anyway
+    home: Home = Home.SMALL
 
     def page_kib(self, wanted: int | None = None) -> int:
         """The wanted page size if a guest can have it, or else the largest that shows the bug."""
-        possible = LINUX_PAGE_KIBS[self.linux]
-        return wanted if wanted and wanted in possible else max(self.page_kibs or possible)
+        possible = [kib for kib in PAGE_SIZES.values() if kib < 64 or self.home != Home.STOCK]
+        return (
+            wanted
+            if wanted and wanted in possible
+            else max({*possible} & {*(self.page_kibs or possible)})
+        )
 
     def shows_with(self, page_kib: int) -> bool:
         return not self.page_kibs or page_kib in self.page_kibs
@@ -155,6 +168,7 @@ def read(path: Path) -> Bug:
         triggers=tuple(map(_trigger, top.tables("trigger", _TRIGGER_KEYS))),
         control_edits=tuple(_edit(table) for table in edits if table.flag("in-control")),
         linux=linux,
+        home=Home.SMALL if linux == DEFAULT_LINUX else Home.STOCK,
     )
 
 
@@ -172,4 +186,4 @@ def load(name: str) -> Bug:
 
 
 def quick() -> list[Bug]:
-    return [dataclasses.replace(load(name), is_debug=True) for name in _QUICK]
+    return [dataclasses.replace(load(name), home=Home.DEBUG) for name in _QUICK]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..base import process
 from ..base.errors import LabError
 from ..guest import health, modules
-from ..guest.guest import Guest
+from ..guest.guest import DRIVER_IN_SYSFS, Guest
 from ..guest.health import Finding, Kind
 from ..images import debian_programs
 from ..images.kernel.image import Kernel
@@ -90,7 +90,7 @@ def machine(kernel: Kernel, hardware: Hardware) -> Machine:
 
 def _set_the_scene(vm: Vm, trigger: Trigger) -> None:
     """Leave nothing of an earlier trigger in the drivers."""
-    if vm.try_run("test -d /sys/module/mana").status == 0:
+    if vm.try_run(f"test -d {DRIVER_IN_SYSFS}").status == 0:
         modules.unload(vm)
     if trigger.loaded == "both":
         on_mana(vm)

@@ -6,18 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..base import process
+from ..base.arch import ARM64
 from ..base.console import say, step
 from ..base.errors import LabError, UsageError
 from ..base.paths import QEMU_BUILD
-from ..images import guests
-from ..images.kernel import driver
-from ..images.kernel.headers import HeadersKernel
+from ..images.kernel import driver, headers
 from ..images.kernel.image import Kernel
+from ..images.kernel.kbuild import Target
 from ..images.kernel.own import BuiltKernel
+from ..images.kernel.shipped import ShippedKernel
+from ..images.kernel.stock import StockKernel
 from ..qemu import build
 from ..qemu.programs import QTEST
 from ..runner import loop
-from .descriptions import DEFAULT_LINUX, Bug, Hardware, Trigger
+from .descriptions import Bug, Hardware, Home, Trigger
 from .observe import Observation, Pull, machine
 
 QTEST_PROGRAM = QEMU_BUILD / QTEST
@@ -61,14 +63,16 @@ class _Setup:
 
 
 def _kernel(bug: Bug, page_kib: int, edits: Sequence[driver.Edit], label: str) -> Kernel:
-    base: BuiltKernel | HeadersKernel
-    if bug.linux == DEFAULT_LINUX:
-        base = guests.debug_kernel() if bug.is_debug else guests.small_kernel(page_kib)
+    base: BuiltKernel | ShippedKernel
+    if bug.home == Home.STOCK:
+        # The source can be newer than the binary, so even a plain control is built from it.
+        kernel = StockKernel(bug.linux, ARM64, page_kib, has_headers=True).get()
+        base = ShippedKernel(kernel, headers.brought_by(kernel, None), borrows_source=True)
+    else:
+        is_debug = bug.home == Home.DEBUG
+        base = BuiltKernel(bug.linux, Target(ARM64, page_kib, is_debug=is_debug))
         if not edits:
             return base.get()
-    else:
-        # The source can be newer than the binary, so even a plain control is built from it.
-        base = HeadersKernel(bug.linux, page_kib)
     source = driver.read_source(base.source(), [edit.file for edit in edits])
     try:
         return driver.with_driver(base, driver.edited(source, edits), label)

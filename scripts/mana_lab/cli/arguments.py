@@ -124,6 +124,12 @@ def file(text: str) -> Path:
     return Path(text)
 
 
+def _existing(text: str) -> Path:
+    if not (text and Path(text).exists()):
+        raise argparse.ArgumentTypeError(f"{text!r} is no file or directory")
+    return Path(text).absolute()
+
+
 def add_machine_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the machine").add_argument
     once = functools.partial(add, action=_Once)
@@ -131,11 +137,22 @@ def add_machine_arguments(parser: argparse.ArgumentParser) -> None:
         "--kernel",
         action="append",
         default=[],
-        help="a stock version, 6.12-debug or 7.3-debug, a build directory, a source tree, an "
-        f"image, a .deb or .rpm, or a directory of packages (default: {choice.DEFAULT_VERSION}, "
-        "or with --driver the debug kernel that fits)",
+        help="stable, latest or a series such as 6.12, which may end in -debug; a build directory, "
+        "a source tree, an image, a .deb or .rpm, or a directory of packages (default: stable, or "
+        "with --driver the debug kernel that fits)",
     )
-    once("--modules", type=directory, metavar="DIR", help="use these modules with the kernel")
+    once(
+        "--modules",
+        type=_existing,
+        metavar="PATH",
+        help="use the modules in this directory or package with the kernel",
+    )
+    once(
+        "--headers",
+        type=_existing,
+        metavar="PATH",
+        help="build --driver against this directory or package, if --kernel brings no headers",
+    )
     once("--driver", type=directory, metavar="DIR", help="rebuild mana and mana_ib from this tree")
     once("--rdma-core", type=directory, metavar="DIR", help="use this build of rdma-core")
     once("--dpdk", type=directory, metavar="DIR", help="build DPDK's mana driver from this tree")
@@ -210,6 +227,7 @@ def add_machine_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TEXT",
         help="add to QEMU's",
     )
+    add("--fresh-boot", action="store_true", help="boot each guest, and use no saved one")
     add("--emulators", type=directory, metavar="DIR", help="use these, and do not build QEMU")
     add(
         "--output",
@@ -286,6 +304,7 @@ def request(options: argparse.Namespace) -> Request:
         packages=sorted(set(options.package)),
         has_coverage=getattr(options, "coverage", False),
         dpdk=options.dpdk,
+        boots_afresh=options.fresh_boot,
     )
 
 
@@ -307,9 +326,10 @@ def kernels(options: argparse.Namespace) -> choice.Matrix:
         options.kernel,
         options.arch,
         options.page_size,
-        options.modules and options.modules.absolute(),
+        options.modules,
         options.driver,
         tuple(_settings("--config", options.config).items()),
+        options.headers,
     )
 
 

@@ -14,12 +14,16 @@ from ..base.paths import INSTALLED, READY, cache_root
 # Where the name differs. None is for what only Debian's family has.
 _FEDORA_NAMES: dict[str, str | None] = {
     "apt": None,
+    "apt-utils": None,
     "debian-archive-keyring": None,
     "dpkg": None,
     "dpkg-dev": None,
     "clang-tidy": "clang-tools-extra",
     "gdb-multiarch": "gdb",
+    "gpg": "gnupg2",
+    "gpg-agent": "gnupg2",
     "iproute2": "iproute",
+    "libarchive-tools": "bsdtar",
     "libc6-dev": "glibc-devel",
     "libclang-rt-dev": "compiler-rt",
     "libelf-dev": "elfutils-libelf-devel",
@@ -31,6 +35,7 @@ _FEDORA_NAMES: dict[str, str | None] = {
     "pkgconf": "pkgconf-pkg-config",
     "python3-venv": "python3",
     "python3-yaml": "python3-pyyaml",
+    "rpm": "rpm-build",
     "shellcheck": "ShellCheck",
     "tshark": "wireshark-cli",
     "xz-utils": "xz",
@@ -85,6 +90,7 @@ def main(_options: argparse.Namespace) -> ExitStatus:
 
     needed = {"Booting a kernel": lacking(host.BOOTING), "The cache": _cache_problem()}
     further = {"Building x86_64 kernels": lacking({**host.KERNEL_BUILD, **host.X86_KERNEL_BUILD})}
+    further["Reading RPM packages"] = lacking(host.READING_RPMS)
     if READY.exists():
         further["Building arm64 kernels"] = lacking(host.GUESTS)
         further["Fetching from Debian"] = _mirror_problem()

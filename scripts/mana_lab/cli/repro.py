@@ -39,7 +39,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
         print(table([["Bug", "Summary"], *([bug.name, bug.summary] for bug in chosen)]))
         return ExitStatus.PASSED
     page_kib = descriptions.PAGE_SIZES.get(options.page_size)
-    prepare(chosen, page_kib)
+    _prepare(chosen, page_kib)
     qtests = [run_qtest(bug) for bug in chosen if bug.qtest]
     outcomes = reproduce(chosen, page_kib)
     releases = sorted({fixed_kernel(each.bug, each.page_kib).release for each in outcomes})
@@ -57,11 +57,10 @@ def prepare_guests(chosen: Sequence[descriptions.Bug], page_kib: int | None = No
             debian_programs.dpdk(ARM64)
 
 
-def prepare(chosen: Sequence[descriptions.Bug], page_kib: int | None) -> None:
+def _prepare(chosen: Sequence[descriptions.Bug], page_kib: int | None) -> None:
     def build_qemu() -> None:
-        build.build()
-        if any(bug.qtest for bug in chosen):
-            build.build("test-programs")
+        needs_qtests = any(bug.qtest for bug in chosen)
+        build.build(build.emulator(ARM64.name).name, *([build.TESTS] if needs_qtests else []))
 
     host.install({**host.QEMU_BUILD, **host.GUESTS})
     process.together(build_qemu, lambda: prepare_guests(chosen, page_kib))

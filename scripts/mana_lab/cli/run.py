@@ -11,14 +11,16 @@ from pathlib import Path
 
 from ..base.console import printable, say, step
 from ..base.errors import ExitStatus, LabError, UsageError
-from ..images.choice import DEFAULT_VERSION, Choice
-from ..images.kernel import trees
+from ..images.choice import Choice
+from ..images.kernel import archive, trees
 from ..runner import line_reports, output, reports, setup, timed, trials
 from ..runner.results import Trial, exit_status
 from ..suite import catalogue
 from ..vm import recording
 from ..vm.timing import PRESETS
 from . import arguments
+
+_ONLY_4K = ("6.1",)
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -76,9 +78,9 @@ def shard(choices: Sequence[Choice], index: int, count: int) -> Sequence[Choice]
 def command_for_large_pages(choice: Choice) -> str:
     path, size = Path(choice.name), "64K"
     if choice.series:
-        is_built = choice.driver or choice.is_debug
-        kernel = choice.name if is_built or choice.series == "7.3" else DEFAULT_VERSION
-        size = size if is_built else "16K"  # which Debian ships, so nothing is built
+        has_16k = choice.series not in _ONLY_4K
+        kernel = choice.name if choice.is_debug or has_16k else archive.STABLE
+        size = size if choice.is_debug else "16K"  # which Debian ships, so nothing is built
     elif trees.is_source(path / "source"):
         kernel = str((path / "source").resolve())
     else:

@@ -132,6 +132,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
     if options.qmp and os.path.lexists(options.qmp):
         raise UsageError(f"--qmp would replace {options.qmp}; remove it, or name another path")
     choice, request = arguments.kernels(options).only_choice(), arguments.request(options)
+    request = dataclasses.replace(request, boots_afresh=True)  # its sockets are new each time
     setup.prepare(request, [choice])
     kernel = choice.get().with_all_modules()
     # The path of a Unix socket has to be short, which one in the output directory may not be.

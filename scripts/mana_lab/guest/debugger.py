@@ -11,7 +11,7 @@ from .guest import Guest
 
 START = f"basename {ADAPTER_IN_SYSFS} > /sys/bus/pci/drivers_probe"
 
-_MODULES = ("mana", "ib_core", "ib_uverbs", "mana_ib")
+_RDMA_CORE = ("ib_core", "ib_uverbs")
 # Linux frees the .init sections, and a later module may get their place; gdb loads no tables.
 _UNUSED = re.compile(r"\.(init|symtab|strtab)")
 _AUTOPROBE = "/sys/bus/pci/drivers_autoprobe"
@@ -27,7 +27,7 @@ def _vmlinux(guest: Guest) -> list[str]:
 
 
 def _symbol_files(guest: Guest) -> Iterator[str]:
-    for name in _MODULES:
+    for name in (*_RDMA_CORE, *reversed(guest.kernel.drivers)):
         if module := guest.kernel.module_file(name):
             listing = guest.vm.run(
                 f"modprobe {name}; cd /sys/module/{name}/sections; grep . .[a-z]*"

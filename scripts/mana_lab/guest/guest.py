@@ -118,7 +118,7 @@ class Guest:
 
     def unload(self) -> None:
         """A driver that is built in can only be unbound, and is bound again at once."""
-        vm, is_module = self.vm, "mana" in self.kernel.modules
+        vm, is_module = self.vm, self.kernel.is_module("mana")
         self.interface()
         self._interface, self._devices = "", []
         bases = leaks.places(vm) if self.has_kmemleak else {}

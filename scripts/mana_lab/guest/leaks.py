@@ -19,7 +19,7 @@ _SCAN = f"""
     head -n 4000 {_KMEMLEAK}; echo clear > {_KMEMLEAK}
 """
 # The drivers' own, and what the kernel hands to them
-_THEIRS = re.compile(r"\[mana(_ib)?\]|\bmana_|alloc_skb|\[ib_(core|uverbs)\]")
+_THEIRS = r"\bmana_|alloc_skb|\[ib_(core|uverbs)\]"
 _MOST_LEAKS = 10
 
 
@@ -30,7 +30,8 @@ def has_kmemleak(vm: Vm) -> bool:
 
 def places(vm: Vm) -> dict[str, int]:
     """Where the drivers' code is, which the kernel forgets when they are unloaded."""
-    listing = vm.try_run("cd /sys/module; grep -s . mana/sections/.text mana_ib/sections/.text")
+    files = " ".join(f"{name}/sections/.text" for name in vm.machine.kernel.drivers)
+    listing = vm.try_run(f"cd /sys/module; grep -Hs . {files}")
     found = re.findall(r"^(\w+)/sections/\.text:0x([\da-f]+)$", listing.output, re.MULTILINE)
     return {module: int(address, 16) for module, address in found}
 
@@ -61,10 +62,11 @@ def parse(report: str) -> Counter[tuple[int, tuple[str, ...]]]:
 
 
 def scan(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
-    errors = []
+    errors, modules = [], (re.escape(f"[{name}]") for name in vm.machine.kernel.drivers)
+    theirs = re.compile("|".join([_THEIRS, *modules]))
     for (size, frames), count in parse(vm.run(_SCAN, 5 * vm.machine.seconds)).items():
         stack = [_named(frame, vm.machine.kernel, bases) for frame in frames]
-        if maker := next(filter(_THEIRS.search, stack), None):
+        if maker := next(filter(theirs.search, stack), None):
             what = f"{count} x {size} bytes from {maker.partition('+')[0]}() were never freed"
             errors.append(LeakError("\n ".join([what, *stack])))
     return errors[:_MOST_LEAKS]

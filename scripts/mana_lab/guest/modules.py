@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Loading and unloading the drivers."""
 
+from ..images.kernel.modules import DRIVER_LIST
 from ..vm.machine import ADAPTER_IN_SYSFS
 from ..vm.running import Vm
 from . import health
 
-UNLOAD = "for m in mana_ib mana; do if [ -d /sys/module/$m ]; then rmmod $m; fi; done"
+UNLOAD = f"for m in $(cat /{DRIVER_LIST}); do if [ -d /sys/module/$m ]; then rmmod $m; fi; done"
 
 
 def _made(vm: Vm, kind: str) -> list[str]:
@@ -19,7 +20,8 @@ def load_ethernet(vm: Vm) -> str:
     if interfaces := _made(vm, "net"):
         return interfaces[0]
     pci_id = vm.run(f"cut -c1-22 {ADAPTER_IN_SYSFS}/modalias")
-    if (module := vm.machine.kernel.modules.get("mana")) and pci_id not in module.info("alias"):
+    supply = vm.machine.kernel.supply
+    if supply.roles["mana"] and not any(pci_id in supply.aliases[x] for x in supply.roles["mana"]):
         raise vm.failure(
             "no driver touched the device, since mana does not know the PCI id of this "
             "--property mode"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What --kernel, --arch, --page-size, --modules and --driver come to."""
+"""What --kernel, --arch, --page-size, --modules, --driver and --headers come to."""
 
 import contextlib
 import dataclasses
@@ -13,56 +13,93 @@ from pathlib import Path
 from ..base.arch import ARM64, X86_64, Arch
 from ..base.console import listed
 from ..base.errors import LabError, UsageError
-from .guests import GUESTS, small_kernel
-from .kernel import binary, driver, fitting, kbuild, overlay, staleness, trees
+from . import guests
+from .kernel import (
+    archive,
+    binary,
+    driver,
+    fitting,
+    headers,
+    kbuild,
+    overlay,
+    packages,
+    staleness,
+    trees,
+)
 from .kernel.image import Kernel
 from .kernel.overlay import Overlay, Tree
 from .kernel.own import BuiltKernel
-from .kernel.source import SUITES
+from .kernel.shipped import ShippedKernel
 from .kernel.stock import StockKernel
 from .kernel.trees import BuildDirectory
 
 STOCK = "stock:"  # before a version, so that no path can be taken for it
-DEFAULT_VERSION = "6.12"
 # The size that shows most bugs, for kernels that the lab builds
 DEFAULT_PAGE_KIB = 64
 DEBUG = "-debug"
 
-_VERSIONS = (*SUITES, *(series + DEBUG for series in fitting.DEBUG_SERIES))
+_VERSION = re.compile(rf"({archive.SERIES}|{archive.STABLE}|{archive.LATEST})({DEBUG})?", re.ASCII)
 
 
 def name_of(path: Path) -> str:
     """As --kernel would have it."""
-    return f"./{path}" if str(path) in _VERSIONS else str(path)
+    return f"./{path}" if _VERSION.fullmatch(str(path)) else str(path)
+
+
+def _name_of_version(version: str) -> str:
+    return STOCK + version if Path(version).exists() else version
 
 
 def default_kernel(driver_tree: Path | None, *, has_config: bool = False) -> str:
     """A whole tree is its own kernel if no debug kernel fits, or one has to be built anyway."""
     if not driver_tree:
-        return STOCK + DEFAULT_VERSION if Path(DEFAULT_VERSION).exists() else DEFAULT_VERSION
+        return _name_of_version(archive.stable())
     series = None if has_config and _is_source_tree(driver_tree) else fitting.series_of(driver_tree)
-    if not series:
-        return name_of(driver_tree)
-    return STOCK + series + DEBUG if Path(series + DEBUG).exists() else series + DEBUG
+    return _name_of_version(series + DEBUG) if series else name_of(driver_tree)
 
 
 def _is_source_tree(path: Path) -> bool:
-    return trees.is_source(path) and not (path / ".config").exists()
+    is_unbuilt = not ((path / ".config").exists() or headers.is_directory_of(path))
+    return trees.is_source(path) and is_unbuilt
 
 
-def _with_driver(base: BuiltKernel | BuildDirectory, laid: Overlay) -> Kernel:
+def _has_built_in(base: Kernel | BuildDirectory) -> bool:
+    if isinstance(base, Kernel):
+        return any(map(base.supply.is_built_in, driver.MODULE_DIRECTORIES))
+    return "y" in map(base.settings.get, kbuild.KCONFIGS)
+
+
+def _with_driver(base: BuiltKernel | BuildDirectory | ShippedKernel, laid: Overlay) -> Kernel:
     tree, asked = laid.tree, overlay.configuration(laid, base)
     if asked.selects and isinstance(base, BuiltKernel):
         base = BuiltKernel(base.series, dataclasses.replace(base.target, selects=asked.selects))
     elif asked.selects:
         raise LabError(
-            f"the driver selects CONFIG_{asked.selects[0]}, which {base.objects()} lacks; "
-            "build that kernel with it, or give a source tree as --kernel"
+            f"the driver selects CONFIG_{asked.selects[0]}, which Linux {base.get().release} "
+            "lacks; build that kernel with it, or give a source tree as --kernel"
         )
     kernel = driver.with_driver(base, laid.for_modules, tree.label, asked.options)
     kernel = dataclasses.replace(kernel, tree_version=trees.version(tree.path))
     unset = f"These options are off, as their Kconfig has them: {listed(asked.unset)}."
     return kernel.noting(laid.note, unset if asked.unset else "")
+
+
+def _with_driver_from_headers(kernel: Kernel, found: headers.Headers, tree: Tree) -> Kernel:
+    whole = tree.whole_drivers()
+    wanted = [name for name in driver.MODULE_DIRECTORIES if kernel.has(name)]
+    borrows = headers.is_debians(kernel.release) and not {*whole} >= {*wanted}
+    if not (whole or borrows):
+        raise UsageError(
+            f"{tree.label} has no Makefile of a driver, and the lab has no source for Linux "
+            f"{kernel.release}; give all of {driver.MODULE_DIRECTORIES['mana']}"
+        )
+    base = ShippedKernel(kernel, found, borrows)
+    built = _with_driver(base, overlay.lay(tree, base.source(), base.version()))
+    notes = [f"The drivers were built against {found.origin}."]
+    if borrows:
+        package = " ".join((base.source().parent / ".versions").read_text().split())
+        notes.append(f"The files that {tree.label} lacks are those of Debian's {package}.")
+    return built.noting(*notes)
 
 
 @dataclass(frozen=True)
@@ -73,12 +110,13 @@ class Choice:
     modules: Path | None = None
     driver: Tree | None = None
     config: kbuild.Config = ()  # for a source tree or a debug kernel
+    given_headers: Path | None = None
 
     @property
     def series(self) -> str | None:
-        """If it is a stock kernel, or one of the lab's debug kernels."""
-        version = self.name.removeprefix(STOCK)
-        return version.removesuffix(DEBUG) if version in _VERSIONS else None
+        """Or stable or latest, if it is a stock kernel or one of the lab's debug kernels."""
+        found = _VERSION.fullmatch(self.name.removeprefix(STOCK))
+        return found[1] if found else None
 
     @property
     def is_debug(self) -> bool:
@@ -98,16 +136,28 @@ class Choice:
             binary.given_modules(self.modules, "")
         return self._base.arch, self._base.page_kib
 
+    def whole_build(self) -> str:
+        """Why a whole kernel will be built, if one will."""
+        if isinstance(base := self._base, kbuild.Target):
+            return f"{self.name} is a source tree, of which only the first build is slow"
+        is_due = isinstance(base, BuiltKernel) and not base.was_built()
+        return f"{self.name} is built once, and then kept" if is_due else ""
+
     def get(self) -> Kernel:
-        base = self._base
-        if isinstance(base, Kernel):
-            return base
+        return binary.with_a_driver(self._get())
+
+    def _get(self) -> Kernel:
+        base, tree = self._base, self.driver
         if isinstance(base, kbuild.Target):
             return self._from_source(base)
+        if tree and (self.given_headers or isinstance(base, Kernel | StockKernel)):
+            return self._from_headers(base, tree)
+        if isinstance(base, Kernel):
+            return base
         if isinstance(base, BuildDirectory):
             return self._from_build(base)
-        if isinstance(base, BuiltKernel) and self.driver:
-            return _with_driver(base, overlay.lay(self.driver, base.source()))
+        if isinstance(base, BuiltKernel) and tree:
+            return _with_driver(base, overlay.lay(tree, base.source()))
         kernel = base.get()
         if not self.modules:
             return kernel
@@ -116,24 +166,21 @@ class Choice:
 
     @functools.cached_property
     def _base(self) -> Kernel | StockKernel | BuiltKernel | BuildDirectory | kbuild.Target:
-        base = self._stock(self.series) if self.series else self._at_path()
+        base = self._stock(archive.resolved(self.series)) if self.series else self._at_path()
         if self.arch not in (None, base.arch) or self.page_kib not in (None, base.page_kib):
             raise UsageError(
                 f"{self.name} is built for {base.arch.name} with {base.page_kib}K pages; "
                 "leave out --arch and --page-size"
             )
-        if self.driver and isinstance(base, Kernel | StockKernel):
+        if self.given_headers and isinstance(base, BuiltKernel | kbuild.Target):
+            raise UsageError(f"the lab builds {self.name} and its headers; leave out --headers")
+        if self.driver and isinstance(base, Kernel | BuildDirectory) and _has_built_in(base):
             raise UsageError(
-                f"--driver cannot build against {self.name}; give --kernel a build directory or "
-                "a source tree, or leave it out for a debug kernel"
+                f"--driver cannot replace a driver that is built into {self.name}; "
+                "set CONFIG_MICROSOFT_MANA=m and CONFIG_MANA_INFINIBAND=m"
             )
-        if self.driver and isinstance(base, BuildDirectory):
-            settings = base.settings
-            if settings.get("MICROSOFT_MANA") != "m" or settings.get("MANA_INFINIBAND") == "y":
-                raise UsageError(
-                    f"--driver cannot replace a driver that is built into {self.name}; "
-                    "set CONFIG_MICROSOFT_MANA=m and CONFIG_MANA_INFINIBAND=m"
-                )
+        if self.driver and isinstance(base, Kernel):
+            self._headers_for(base)
         return base
 
     @property
@@ -144,31 +191,44 @@ class Choice:
     def _stock(self, series: str) -> StockKernel | BuiltKernel:
         if self.is_debug:
             return BuiltKernel(series, self._target)
-        if self.driver and series == DEFAULT_VERSION and self.arch != X86_64:
-            return small_kernel(self.page_kib or DEFAULT_PAGE_KIB)
         page_kib = self.page_kib or 4
-        arch = self.arch or (X86_64 if page_kib == 4 else ARM64)
-        name = f"{series}-x86_64" if arch == X86_64 else f"{series}-arm64-{page_kib}k"
-        if name not in GUESTS:
-            raise UsageError(
-                f"there is no stock {name}; give --kernel a source tree, or choose from "
-                f"{', '.join(GUESTS)}"
-            )
-        return GUESTS[name]
+        return guests.stock(series, self.arch or (X86_64 if page_kib == 4 else ARM64), page_kib)
 
     def _at_path(self) -> Kernel | BuildDirectory | kbuild.Target:
         path = Path(self.name).absolute()
+        is_built = any((path / kbuild.image_of(arch)).exists() for arch in (X86_64, ARM64))
+        files = packages.at(path)
+        if (headers.is_directory_of(path) and not is_built) or (
+            packages.of_headers_at(path) and all(map(packages.is_of_headers, files))
+        ):
+            raise UsageError(
+                f"{path} has a kernel's headers, and no kernel; give it as --headers, with that "
+                "kernel's image or packages as --kernel"
+            )
         if (path / ".config").is_file():
             return BuildDirectory(path)
         if self.is_source_tree:
             return self._target
-        if packages := binary.packages_at(path):
-            return binary.from_packages(packages, self.modules)
+        if files:
+            return binary.from_packages(files, self.modules)
         if path.is_file():
             return binary.from_image(path, self.modules)
         raise UsageError(
             f"{path} is not a build directory, a source tree or a directory of .deb or .rpm files"
         )
+
+    def _headers_for(self, kernel: Kernel) -> headers.Headers:
+        if self.given_headers:
+            return headers.given_for(kernel, self.given_headers)
+        return headers.brought_by(kernel, None if self.series else Path(self.name).absolute())
+
+    def _from_headers(
+        self, base: Kernel | StockKernel | BuiltKernel | BuildDirectory, tree: Tree
+    ) -> Kernel:
+        if isinstance(base, StockKernel) and not self.given_headers:
+            base = dataclasses.replace(base, has_headers=True)
+        kernel = base if isinstance(base, Kernel) else base.get()
+        return _with_driver_from_headers(kernel, self._headers_for(kernel), tree)
 
     def _from_source(self, target: kbuild.Target) -> Kernel:
         path = Path(self.name).resolve()
@@ -195,15 +255,20 @@ class Choice:
 
 
 def _check_name(name: str) -> None:
-    if name in _VERSIONS and Path(name).exists():
+    if _VERSION.fullmatch(name) and Path(name).exists():
         raise UsageError(
             f"--kernel {name} could be Debian's Linux {name} or {Path(name).absolute()}; "
             f"say {STOCK}{name} or ./{name}"
         )
-    if name.removeprefix(STOCK) not in _VERSIONS and not (name and Path(name).exists()):
-        is_version = re.fullmatch(rf"[\d.]+({DEBUG})?", name.removeprefix(STOCK))
-        kind = "stock version" if is_version else "file or directory"
-        raise UsageError(f"{name!r} is no {kind}; the stock versions are {', '.join(_VERSIONS)}")
+    series = Choice(name).series
+    is_named = series in (archive.STABLE, archive.LATEST)
+    if is_named or (archive.has_existed(series) if series else name and Path(name).exists()):
+        return
+    is_version = re.fullmatch(rf"[\d.]+({DEBUG})?", name.removeprefix(STOCK))
+    raise UsageError(
+        f"{name!r} is no {'stock version' if is_version else 'file or directory'}; the stock "
+        f"versions are {archive.STABLE}, {archive.LATEST}, and Debian's series such as 6.12"
+    )
 
 
 @dataclass(frozen=True)
@@ -214,6 +279,7 @@ class Matrix:
     modules: Path | None = None
     driver: Path | None = None
     config: kbuild.Config = ()
+    given_headers: Path | None = None
 
     def choices(self) -> list[Choice]:
         """Every combination that can exist. Nothing is built yet."""
@@ -221,12 +287,14 @@ class Matrix:
             _check_name(name)
         if self.modules and self.driver:
             raise UsageError("--modules and --driver would each supply the driver; give one")
+        if self.given_headers and not (self.driver and self.names):
+            raise UsageError("--headers is for building --driver for a --kernel; give those too")
         tree = Tree.at(self.driver) if self.driver else None
         names = self.names or [default_kernel(self.driver, has_config=bool(self.config))]
         any_arch: Sequence[Arch | None] = [*self.arches] if self.arches else [None]
         any_size: Sequence[int | None] = [*self.page_kibs] if self.page_kibs else [None]
         choices = [
-            Choice(name, arch, page_kib, self.modules, tree, self.config)
+            Choice(name, arch, page_kib, self.modules, tree, self.config, self.given_headers)
             for name, arch, page_kib in dict.fromkeys(itertools.product(names, any_arch, any_size))
             if arch != X86_64 or page_kib in (None, 4)
         ]
@@ -236,7 +304,7 @@ class Matrix:
         if self.config and built:
             raise UsageError(
                 f"--config needs a source tree with no .config, or a debug kernel such as "
-                f"{DEFAULT_VERSION}{DEBUG}; {built[0]} is neither"
+                f"{archive.STABLE}{DEBUG}; {built[0]} is neither"
             )
         return choices
 

@@ -3,10 +3,11 @@
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..base import cache, host, process
-from ..base.console import listed
+from ..base.console import listed, say
 from ..base.errors import LabError, UsageError
 from .kernel import trees
 from .kernel.overlay import Tree
@@ -16,40 +17,84 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for part in ("NAME", "EMAIL")
 }
+_MOST_OVERLAPPING = 20
 
 
-def _changes(tree: Path, commit: str, title: str, scratch: Path) -> trees.Changes:
-    """Merge the commit's undoing into the files as they are, with an index and objects of ours."""
-    places = ["rev-parse", "--path-format=absolute", "--git-path", "index", "--git-path", "objects"]
-    index, objects = process.run(["git", "-C", tree, *places]).splitlines()
-    shutil.copy2(index, scratch / "index")
-    cache.write_if_changed(scratch / "info/alternates", f"{objects}\n")
-    env = {**_IDENTITY, "GIT_INDEX_FILE": f"{scratch}/index", "GIT_OBJECT_DIRECTORY": str(scratch)}
-    git: process.Command = ["git", "-C", tree, "-c", "core.splitIndex=false"]
+class _ConflictError(Exception):
+    def __init__(self, files: list[str]) -> None:
+        self.files = files
 
-    def after_the_commit(contents: str) -> str:
-        making = ["commit-tree", "--no-gpg-sign", "-m", "side", "-p", commit, contents]
-        return process.run([*git, *making], env=env).strip()
 
-    process.run([*git, "add", "--update"], env=env)
-    now = after_the_commit(process.run([*git, "write-tree"], env=env).strip())
-    merging = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]
-    merge = process.capture([*git, *merging, now, after_the_commit(f"{commit}^^{{tree}}")], env=env)
-    merged, *conflicts = merge.stdout.rstrip("\0").split("\0")
-    if merge.returncode:
-        cause = f"later changes overlap it in {listed(conflicts)}" if conflicts else merge.stderr
-        raise LabError(
-            f"{title} cannot be taken out: {cause}; revert it by hand in a copy, and compare the "
-            "two trees"
-        )
-    listing = ["diff", "--name-status", "--no-renames", "--relative", "-z", now, merged]
-    words = process.run([*git, *listing], env=env).split("\0")
-    return {
-        name: None
-        if status == "D"
-        else process.run([*git, "cat-file", "blob", f"{merged}:./{name}"], env=env)
-        for status, name in zip(words[::2], words[1::2], strict=False)
-    }
+class _Scratch:
+    """The user's repository, with an index and objects of ours."""
+
+    def __init__(self, tree: Path, directory: Path) -> None:
+        places = ["--path-format=absolute", "--git-path", "index", "--git-path", "objects"]
+        index, objects = process.run(["git", "-C", tree, "rev-parse", *places]).splitlines()
+        shutil.copy2(index, directory / "index")
+        cache.write_if_changed(directory / "info/alternates", f"{objects}\n")
+        self._git: process.Command = ["git", "-C", tree, "-c", "core.splitIndex=false"]
+        self._env = {
+            **_IDENTITY,
+            "GIT_INDEX_FILE": f"{directory}/index",
+            "GIT_OBJECT_DIRECTORY": str(directory),
+        }
+
+    def git(self, *arguments: str) -> str:
+        return process.run([*self._git, *arguments], env=self._env)
+
+    def files_as_they_are(self) -> str:
+        self.git("add", "--update")
+        return self.git("write-tree").strip()
+
+    def undone(self, contents: str, commits: Sequence[str]) -> str:
+        """A git tree less these commits, of which the oldest comes first."""
+        merging = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]
+        for commit in reversed(commits):
+            making = ["commit-tree", "--no-gpg-sign", "-m", "side", "-p", commit]
+            sides = [self.git(*making, each).strip() for each in (contents, f"{commit}^^{{tree}}")]
+            merge = process.capture([*self._git, *merging, *sides], env=self._env)
+            contents, *conflicts = merge.stdout.rstrip("\0").split("\0")
+            if merge.returncode:
+                raise _ConflictError(conflicts) if conflicts else LabError(merge.stderr)
+        return contents
+
+    def with_overlapping(self, commit: str) -> list[str]:
+        """It, and each later commit from which it cannot be taken out together with those."""
+        commits, seen = [commit], set[str]()
+        while len(commits) <= _MOST_OVERLAPPING:
+            names = self.git("show", "--format=", "--name-only", "--no-renames", "-z", *commits)
+            files = [f":(top,literal){name}" for name in names.split("\0") if name]
+            order = ["--reverse", "--topo-order", "--ancestry-path", "--no-merges"]
+            later = self.git("rev-list", *order, f"{commits[-1]}..HEAD", "--", *files).split()
+            for each in (each for each in later if each not in seen):
+                seen.add(each)
+                try:
+                    self.undone(f"{each}^{{tree}}", commits)
+                except _ConflictError:
+                    commits.append(each)
+                    break
+            else:
+                break
+        return commits
+
+    def changes(self, old: str, new: str) -> trees.Changes:
+        listing = ["diff", "--name-status", "--no-renames", "--relative", "-z", old, new]
+        words = self.git(*listing).split("\0")
+        return {
+            name: None if status == "D" else self.git("cat-file", "blob", f"{new}:./{name}")
+            for status, name in zip(words[::2], words[1::2], strict=False)
+        }
+
+
+def _take_out(scratch: _Scratch, commit: str) -> tuple[trees.Changes, list[str]]:
+    """Also return the later commits that had to go with it."""
+    now, commits = scratch.files_as_they_are(), [commit]
+    try:
+        merged = scratch.undone(now, commits)
+    except _ConflictError:
+        merged = scratch.undone(now, commits := scratch.with_overlapping(commit))
+    return scratch.changes(now, merged), commits[1:]
 
 
 def without(tip: Tree, commit: str) -> Tree:
@@ -68,9 +113,24 @@ def without(tip: Tree, commit: str) -> Tree:
             f"{commit!r} is not a commit with a parent in the history of {tip.path}; "
             "name the git tree with --driver"
         ) from None
-    title = git("log", "-1", "--no-show-signature", "--abbrev=12", "--format=%h (%s)", full)
-    with tempfile.TemporaryDirectory() as scratch:
-        changes = _changes(tip.path, full, title, Path(scratch))
+
+    def title_of(each: str) -> str:
+        return git("log", "-1", "--no-show-signature", "--abbrev=12", "--format=%h (%s)", each)
+
+    title = title_of(full)
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            changes, later = _take_out(_Scratch(tip.path, Path(scratch)), full)
+    except _ConflictError as conflict:
+        raise LabError(
+            f"{title} cannot be taken out: a merge, an uncommitted change or over "
+            f"{_MOST_OVERLAPPING} later commits overlap it in {listed(conflict.files)}; revert it "
+            "by hand in a copy, and compare the two trees"
+        ) from None
     if not any(map(trees.is_code, changes)):
         raise UsageError(f"taking out {title} changes none of the kernel's code")
+    if later:
+        titles = ", ".join(map(title_of, later))
+        say(f"Later commits overlap {title}, and are taken out with it: {titles}")
+        title += f" and the later {titles}"
     return Tree(tip.path, f"{tip.label} without {title}", changes)

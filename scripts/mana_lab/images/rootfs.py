@@ -3,7 +3,9 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -53,24 +55,83 @@ def programs(arch: Arch) -> Path:
     return cache.entry(f"programs-{arch.debian}", recipe(), build)
 
 
-def write_initramfs(kernel: Kernel, target: Path, trees: Iterable[Path] = ()) -> None:
+@dataclass(frozen=True)
+class _Layer:
+    tree: Path
+    left_out: frozenset[Path] = frozenset()
+
+    def paths(self, directory: Path | None = None) -> Iterator[Path]:
+        for path in sorted(set((directory or self.tree).iterdir()) - self.left_out):
+            yield path
+            if path.is_dir() and not path.is_symlink():
+                yield from self.paths(path)
+
+
+def _is_the_labs(tree: Path) -> bool:
+    return (tree / cache.COMPLETE).exists()
+
+
+def _modules(kernel: Kernel) -> tuple[frozenset[Path], frozenset[Path]]:
+    """The drivers, and all others."""
+    drivers = frozenset(filter(None, map(kernel.module_file, kernel.drivers)))
+    return drivers, frozenset(kernel.tree.rglob("*.ko*")) - drivers
+
+
+def _early(kernel: Kernel, trees: Sequence[Path]) -> list[_Layer]:
+    """What a guest boots with."""
+    root = sysroot.tree(kernel.arch)
+    return [
+        _Layer(root, frozenset(path for pattern in _LEFT_OUT for path in root.glob(pattern))),
+        _Layer(programs(kernel.arch)),
+        _Layer(kernel.tree, _modules(kernel)[0]),
+        *map(_Layer, filter(_is_the_labs, trees)),
+    ]
+
+
+def _late(kernel: Kernel, trees: Sequence[Path]) -> list[_Layer]:
+    """What changes from run to run: the drivers, modprobe's lists of them, and the user's files."""
+    users = [_Layer(tree) for tree in trees if not _is_the_labs(tree)]
+    return [_Layer(kernel.tree, _modules(kernel)[1]), *users]
+
+
+def early_recipe(kernel: Kernel, trees: Sequence[Path]) -> cache.Recipe:
+    others = sorted(_modules(kernel)[1])
+    whole = [layer.tree for layer in _early(kernel, trees) if layer.tree != kernel.tree]
+    return [*whole, *others, *(path.name for path in others), Path(__file__)]
+
+
+def late_bytes(kernel: Kernel, trees: Sequence[Path]) -> int:
+    return sum(path.lstat().st_size for layer in _late(kernel, trees) for path in layer.paths())
+
+
+def late_archives(kernel: Kernel, trees: Sequence[Path]) -> list[bytes]:
+    archives = []
+    for layer in _late(kernel, trees):
+        with tempfile.TemporaryFile() as output:
+            _append_archive(layer, output)
+            output.seek(0)
+            archives.append(output.read())
+    return archives
+
+
+def _write(layers: Iterable[_Layer], target: Path) -> None:
     """Linux unpacks one archive after another, and a later file replaces an earlier one."""
     with target.open("wb") as output:
-        _append_archive(sysroot.tree(kernel.arch), output, _LEFT_OUT)
-        for tree in (programs(kernel.arch), kernel.tree, *trees):
-            _append_archive(tree, output)
+        for layer in layers:
+            _append_archive(layer, output)
 
 
-def _walk(directory: Path, left_out: set[Path]) -> Iterator[Path]:
-    for path in sorted(set(directory.iterdir()) - left_out):
-        yield path
-        if path.is_dir() and not path.is_symlink():
-            yield from _walk(path, left_out)
+def write_early(kernel: Kernel, target: Path, trees: Sequence[Path]) -> None:
+    _write(_early(kernel, trees), target)
 
 
-def _append_archive(tree: Path, output: IO[bytes], left_out: Iterable[str] = ()) -> None:
-    paths = _walk(tree, {path for pattern in left_out for path in tree.glob(pattern)})
-    names = b"".join(bytes(path.relative_to(tree)) + b"\0" for path in paths)
+def write_initramfs(kernel: Kernel, target: Path, trees: Sequence[Path] = ()) -> None:
+    _write([*_early(kernel, trees), *_late(kernel, trees)], target)
+
+
+def _append_archive(layer: _Layer, output: IO[bytes]) -> None:
+    tree = layer.tree
+    names = b"".join(bytes(path.relative_to(tree)) + b"\0" for path in layer.paths())
     command = ["cpio", "--create", "--format=newc", "--null", "--owner=0:0", "--reproducible"]
     with process.spawn(
         [*command, "--quiet"], stdin=subprocess.PIPE, stdout=output, cwd=tree

@@ -12,7 +12,8 @@ from ..base.arch import Arch
 from ..base.console import step
 from ..base.debian import Suite
 from . import sysroot, toolchain
-from .kernel.source import SUITES, linux_source
+from .kernel import archive
+from .kernel.source import linux_source
 
 SERIES = "7.3"
 TESTS = "tools/testing/selftests"
@@ -78,7 +79,8 @@ def tree(arch: Arch) -> Path:
     def build(directory: Path) -> None:
         host.install(host.SELFTESTS)
         with step("Building Linux's selftests"), tempfile.TemporaryDirectory() as headers:
-            Suite(SUITES[SERIES], arch.debian).unpack(["linux-libc-dev"], Path(headers))
+            newest = archive.suite_of(f"linux-source-{SERIES}", f"the source of Linux {SERIES}")
+            Suite(newest.name, arch.debian).unpack(["linux-libc-dev"], Path(headers))
             Suite(sysroot.SUITE, arch.debian).unpack(["libbpf-dev"], Path(headers))
             shutil.copytree(source(), linux := directory / "linux", ignore_dangling_symlinks=True)
             # They ask for JSON that the stable release's cannot give.

@@ -5,14 +5,16 @@ import json
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ..base import cache, process
-from ..base.console import step
-from ..base.errors import UsageError
+from ..base.console import say, step
+from ..base.errors import LabError, UsageError
 from ..base.paths import BUILD, CHECKOUT, INSTALLED, QEMU_BUILD, QEMU_ENV, QEMU_SOURCE, cache_root
 from . import graft, source
+
+EMULATORS, TESTS = "emulators", "test-programs"  # as in meson.build
 
 _CHOICES = BUILD / "configured.json"
 
@@ -48,19 +50,46 @@ def configure(
     full: bool = False,
     env: Mapping[str, str] | None = None,
 ) -> None:
+    """With no tree, take the newest of Debian's in which the device builds."""
     if user_tree:
         graft.series(user_tree)
     if user_tree and user_tree.is_relative_to(QEMU_SOURCE):
         raise UsageError(f"{user_tree} is the copy that configure replaces; name the original")
-    origin = user_tree or source.tree()
-    tools, firmware = source.python_tools(), source.firmware()
-    with cache.locked(QEMU_BUILD), step("Configuring QEMU"):
+    options = [*_OPTIONS, *(() if full else _SMALL), *arguments]
+    suites = source.suites()[:1] if user_tree else source.suites()
+    with cache.locked(QEMU_BUILD):
         _CHOICES.unlink(missing_ok=True)
+        suite = _first_that_works(
+            suites, lambda each: _configure(user_tree or source.tree(each), each, options, env)
+        )
+        choices = {"tree": user_tree and str(user_tree), "arguments": arguments, "full": full}
+        setup = _setup(suite, is_debians=not user_tree)
+        _CHOICES.write_text(json.dumps({**choices, "suite": suite, "setup": setup}))
+
+
+def _first_that_works(suites: Sequence[str], attempt: Callable[[str], None]) -> str:
+    """If none does, the newest has the error that is worth showing."""
+    errors = []
+    for suite in suites:
+        try:
+            attempt(suite)
+            return suite
+        except LabError as error:
+            errors.append(error)
+            if suite != suites[-1]:
+                say(f"The QEMU of {suite} will not do, so an older one is tried: {error}")
+    raise errors[0]
+
+
+def _configure(
+    origin: Path, suite: str, options: Sequence[str], env: Mapping[str, str] | None
+) -> None:
+    tools, firmware = source.python_tools(suite), source.firmware(suite)
+    with step(f"Configuring QEMU {graft.version(origin)}"):
         _copy_source(origin)
         graft.graft(QEMU_SOURCE)
         _write_environment(tools)
         QEMU_BUILD.mkdir(exist_ok=True)
-        options = [*_OPTIONS, *(() if full else _SMALL), *arguments]
         process.run([QEMU_ENV, "../qemu-src/configure", *options], cwd=QEMU_BUILD, env=env)
         _install_firmware(firmware)
         for arch in graft.DEVICES:
@@ -68,30 +97,43 @@ def configure(
             emulator(arch).symlink_to(Path(QEMU_BUILD.name, emulator(arch).name))
         again = ["--reconfigure"] if (BUILD / "build.ninja").exists() else []
         process.run(["meson", "setup", *again, BUILD, CHECKOUT])
-        choices = {"tree": user_tree and str(user_tree), "arguments": arguments, "full": full}
-        _CHOICES.write_text(json.dumps({**choices, "setup": _setup(is_debians=not user_tree)}))
+    if not graft.is_known(origin):
+        with step(f"Trying whether the device builds in QEMU {graft.version(origin)}"):
+            process.run(["ninja", "-C", BUILD])
 
 
-def build(target: str = "emulators") -> None:
-    """Bring a target of meson.build up to date, keeping what the user gave to ./configure."""
+def build(*targets: str) -> None:
+    """Bring targets up to date, keeping what the user gave to ./configure.
+
+    Each is EMULATORS, which is the default, TESTS, or the name of one emulator.
+    """
     if INSTALLED:
         return
     choices = json.loads(_CHOICES.read_text()) if _CHOICES.exists() else {}
-    tree = choices.get("tree")
-    if choices.get("setup") != _setup(is_debians=not tree):
+    tree, suite = choices.get("tree"), choices.get("suite")
+    if suite not in source.suites() or choices["setup"] != _setup(suite, is_debians=not tree):
         full = choices.get("full", False)
         configure(Path(tree) if tree else None, choices.get("arguments", ()), full=full)
-    with cache.locked(QEMU_BUILD), step(f"Building QEMU's {target}"):
-        process.run(["ninja", "-C", BUILD, target])
+    for target in targets or [EMULATORS]:
+        with cache.locked(QEMU_BUILD), step(f"Building QEMU's {target}"):
+            is_ours = target in (EMULATORS, TESTS)
+            process.run([QEMU_ENV, "ninja", "-C", BUILD if is_ours else QEMU_BUILD, target])
 
 
-def _setup(*, is_debians: bool) -> str:
+def _setup(suite: str, *, is_debians: bool) -> str:
     """Changes whenever an earlier configuration would no longer do, or Debian has moved on."""
-    release = list(source.tree().parent.glob("*.dsc")) if is_debians else []
-    firmware = source.firmware()
+    release = list(source.tree(suite).parent.glob("*.dsc")) if is_debians else []
+    firmware = source.firmware(suite)
     ours = [Path(__file__), Path(graft.__file__)]
     return cache.digest(
-        [str(CHECKOUT), str(firmware), firmware.parent / ".versions", *release, *ours]
+        [
+            str(CHECKOUT),
+            *source.suites(),
+            str(firmware),
+            firmware.parent / ".versions",
+            *release,
+            *ours,
+        ]
     )
 
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from ..base.cache import write_if_changed
 from ..base.errors import LabError, UsageError
 from ..base.paths import CHECKOUT
+from ..base.versions import numbers
 
 DEVICE_SET = "mana"
+SERIES = "11.1"  # that the sources are written for
 
 LINKED_DIRECTORIES = ("hw/net/mana", "include/hw/net/mana", "tests/unit/mana", "tests/qtest/mana")
 
@@ -103,7 +105,7 @@ DEVICES = {
 
 # For each series that the device builds in: the headers that it has under another name.
 MOVED_HEADERS: dict[str, dict[str, str | Path]] = {
-    "11.1": {},
+    SERIES: {},
     "10.0": {
         "exec/icount.h": "system/cpu-timers.h",
         "hw/core/qdev.h": CHECKOUT / "compat/qemu-10.0/qdev.h",
@@ -162,18 +164,31 @@ BACKPORTS = {
 }
 
 
+def version(tree: Path) -> str:
+    return (tree / "VERSION").read_text(errors="replace").strip()
+
+
+def nearest_series(tree: Path) -> str:
+    """The newest that the device is written for and that is no newer than the tree's."""
+    older = [each for each in MOVED_HEADERS if numbers(each) <= numbers(version(tree))]
+    return max(older or [min(MOVED_HEADERS, key=numbers)], key=numbers)
+
+
+def is_known(tree: Path) -> bool:
+    # A development version ends in 50 or more, and is on its way to the next series.
+    return bool(re.fullmatch(rf"{re.escape(nearest_series(tree))}\.[0-4]?\d", version(tree)))
+
+
 def series(tree: Path) -> str:
+    """Of a user's tree, which has to be one that is known."""
     if not all((tree / name).is_file() for name in ("VERSION", "qemu-options.hx")):
         raise UsageError(f"{tree} is not a QEMU source tree; name the top directory of one")
-    version = (tree / "VERSION").read_text(errors="replace").strip()
-    # A development version ends in 50 or more, and is on its way to the next series.
-    found = re.fullmatch(r"(\d+\.\d+)\.[0-4]?\d", version)
-    if not found or found[1] not in MOVED_HEADERS:
+    if not is_known(tree):
         raise UsageError(
-            f"{tree} is QEMU {version}, but the device builds in a release of "
+            f"{tree} is QEMU {version(tree)}, but the device builds in a release of "
             f"{' or '.join(MOVED_HEADERS)}; check out one of those"
         )
-    return found[1]
+    return nearest_series(tree)
 
 
 def graft(tree: Path) -> None:
@@ -182,9 +197,9 @@ def graft(tree: Path) -> None:
         link = tree / name
         link.unlink(missing_ok=True)
         link.symlink_to(CHECKOUT / name)
-    for insertion in INSERTIONS + BACKPORTS.get(series(tree), ()):
+    for insertion in INSERTIONS + BACKPORTS.get(nearest_series(tree), ()):
         insertion.apply(tree)
-    for name, old_name in MOVED_HEADERS[series(tree)].items():
+    for name, old_name in MOVED_HEADERS[nearest_series(tree)].items():
         write_if_changed(tree / "include" / name, f'#include "{old_name}"\n')
     for arch, devices in DEVICES.items():
         path = tree / "configs" / "devices" / f"{arch}-softmmu" / f"{DEVICE_SET}.mak"

@@ -1,17 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """QEMU's source, and what its build and its machines need, from Debian."""
 
+import os
 import shutil
 from pathlib import Path
 
-from ..base import cache, process
+from ..base import cache, debian, process
 from ..base.console import step
 from ..base.debian import Suite
-from ..base.errors import LabError
-
-SERIES = "11.1"
-STABLE = Suite("trixie")
-BACKPORTS = Suite("trixie-backports")
+from ..base.errors import GoneError
+from ..base.versions import numbers
+from . import graft
 
 # Debian's tarball has no firmware, and these patches stop the build looking for it.
 _PATCHES = ("skip-install-dtb.patch", "skip-unpack-edk2-blobs.patch")
@@ -23,10 +22,24 @@ _FIRMWARE = {
 }
 
 
-def tree() -> Path:
+def suites() -> list[str]:
+    """Those that have QEMU, the one with the newest first."""
+
+    def ask() -> str:
+        offered = (each for each in debian.suites() if each.package_names("qemu-system-data"))
+        versions = {each.name: each.field("qemu-system-data", "Version") for each in offered}
+        if not versions:
+            raise GoneError(f"{GoneError.SIGN} QEMU; give a tree to ./configure --qemu-src")
+        order = {name: numbers(text.rpartition(":")[2]) for name, text in versions.items()}
+        return " ".join(sorted(order, key=order.__getitem__, reverse=True))
+
+    return debian.answer(debian.remembered("qemu-suites", ask)).split()
+
+
+def tree(suite: str) -> Path:
     def make(directory: Path) -> None:
-        with step(f"Fetching the source of QEMU {SERIES}"):
-            BACKPORTS.download_source("qemu", directory)
+        with step(f"Fetching the source of QEMU from {suite}"):
+            Suite(suite).download_source("qemu", directory)
             source = directory / "source"
             source.mkdir()
             for pattern, strip in (("*.orig.tar.*z", 1), ("*.debian.tar.*", 0)):
@@ -36,39 +49,46 @@ def tree() -> Path:
                     cwd=source,
                 )
                 tarball.unlink()
-            version = (source / "VERSION").read_text().strip()
-            if not version.startswith(f"{SERIES}."):
-                raise LabError(
-                    f"{BACKPORTS.name} now has QEMU {version}, and the device is written for "
-                    f"{SERIES}; give such a tree to ./configure --qemu-src"
-                )
-            for patch in _PATCHES:
-                process.run(["patch", "-p1", "-i", f"debian/patches/{patch}"], cwd=source)
+            for patch in (source / "debian/patches" / name for name in _PATCHES):
+                if patch.exists():
+                    process.run(["patch", "-p1", "-i", patch], cwd=source)
 
-    return cache.entry("qemu-source", [SERIES, *_PATCHES], make) / "source"
+    return (
+        cache.entry("qemu-source", [suite, os.environ.get(debian.MIRROR_VARIABLE, "")], make)
+        / "source"
+    )
 
 
-def python_tools() -> Path:
+def tree_of_series() -> Path:
+    """That for which the device is written, and its patches are exported."""
+    newest = tree(suites()[0])
+    if not graft.is_known(newest) or graft.nearest_series(newest) != graft.SERIES:
+        raise GoneError(f"{GoneError.SIGN} QEMU {graft.SERIES}; give such a tree to --qemu-src")
+    return newest
+
+
+def python_tools(suite: str) -> Path:
     """A directory for PYTHONPATH with the build tools that are too old in Debian 12."""
-    wanted = {STABLE: ["meson", "python3-pycotap"], BACKPORTS: ["python3-qemu-qmp"]}
 
     def make(directory: Path) -> None:
         with step("Fetching QEMU's build tools"):
-            for suite, packages in wanted.items():
-                suite.unpack(packages, directory)
+            Suite(debian.stable()).unpack(["meson", "python3-pycotap"], directory)
+            # Only a QEMU that needs it comes with it.
+            if names := Suite(suite).package_names("python3-qemu-qmp"):
+                Suite(suite).unpack(names, directory)
 
-    return cache.entry("qemu-tools", [repr(wanted)], make) / "usr/lib/python3/dist-packages"
+    return cache.entry("qemu-tools", [suite], make) / "usr/lib/python3/dist-packages"
 
 
-def firmware() -> Path:
+def firmware(suite: str) -> Path:
     def make(directory: Path) -> None:
         with step("Fetching firmware"):
-            STABLE.unpack(["seabios", "ipxe-qemu"], directory)
-            BACKPORTS.unpack(["qemu-system-data"], directory)
+            Suite(debian.stable()).unpack(["seabios", "ipxe-qemu"], directory)
+            Suite(suite).unpack(["qemu-system-data"], directory)
             (directory / "firmware").mkdir()
             for origin, patterns in _FIRMWARE.items():
                 for path in (path for each in patterns for path in (directory / origin).glob(each)):
                     shutil.copy(path, directory / "firmware")
             shutil.rmtree(directory / "usr")
 
-    return cache.entry("qemu-firmware", [repr(_FIRMWARE)], make) / "firmware"
+    return cache.entry("qemu-firmware", [suite], make) / "firmware"

@@ -20,10 +20,10 @@ from ..guest import stacks
 from ..images.kernel import stock
 from ..images.kernel.image import Kernel
 from ..images.kernel.lines import Binary, Line
+from ..images.kernel.modules import DRIVERS
 from ..vm.files import Files
 from ..vm.machine import Machine
 
-_DRIVERS = ("mana", "mana_ib")
 _BLOCK = re.compile(r"^0x([\da-f]+): *\n((?:OBJD-T: [\da-f]+\n)+)", re.MULTILINE)
 _PLACES = re.compile(r"mana-lab: sections of (\w+):(.*)")
 _SECTION = re.compile(r"Disassembly of section (\S+):")
@@ -165,7 +165,7 @@ class Meter:
         self._kernel = kernel
         self._binaries = {
             name if name in kernel.modules else None: self._binary(name)
-            for name in filter(kernel.has, _DRIVERS)
+            for name in (*kernel.drivers, *filter(kernel.supply.is_built_in, DRIVERS))
         }
 
     def _binary(self, name: str) -> Binary:

@@ -15,10 +15,10 @@ from ..guest.health import Kind, Policy, Verdict
 from ..guest.inquest import FailedError
 from ..suite.definition import Definition, Turn
 from ..suite.rigs import USERS
+from ..vm.booting import boot
 from ..vm.endings import CrashError, LostError
 from ..vm.files import Files
 from ..vm.machine import Machine, Pace
-from ..vm.running import boot
 from . import unattended, watchdog
 from .attempt import Attempt, costs, inquest_for
 

@@ -44,7 +44,7 @@ def _remark(outcome: Outcome) -> str:
 def _tested(trial: Trial) -> list[str]:
     """What the guest said that it ran, and had."""
     lines = []
-    for name in (proof.KERNEL, "mana", "mana_ib"):
+    for name in (proof.KERNEL, *trial.drivers):
         if build_id := trial.build_ids.get(name):
             origin = trial.origins.get(name, "the user's script")
             is_worth_naming = not origin.startswith(str(cache_root()))
@@ -230,7 +230,10 @@ def markdown(headings: Sequence[str], trials: Sequence[Trial]) -> str:
         ["Kernel", *(_cell(f"{trial.release}, {trial.arch}") for trial in trials)],
         ["Page size", *(f"{trial.page_kib}K" if trial.page_kib else "unknown" for trial in trials)],
         *([name, *(_result_cell(trial, name) for trial in trials)] for name in names),
-        ["Build id of mana", *(trial.build_ids.get("mana", "-")[:12] for trial in trials)],
+        *(
+            [f"Build id of {name}", *(trial.build_ids.get(name, "-")[:12] for trial in trials)]
+            for name in dict.fromkeys(name for trial in trials for name in trial.drivers)
+        ),
         ["Rules reported", *map(_rules_cell, trials)],
         ["Regions by page size", *map(_regions_cell, trials)],
     ]

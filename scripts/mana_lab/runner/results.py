@@ -124,6 +124,7 @@ class Trial:
     versions: dict[str, str] = field(default_factory=dict)  # of qemu-mana and QEMU
     guest_packages: dict[str, str] = field(default_factory=dict)  # Debian's, with their versions
     origins: dict[str, str] = field(default_factory=dict)  # of vmlinux and each module
+    drivers: list[str] = field(default_factory=list)  # the modules that the drivers consist of
     build_ids: dict[str, str] = field(default_factory=dict)  # as the guest gave them
     given: dict[str, str] = field(default_factory=dict)  # the SHA-256 of files, by guest's path
     faults: list[Fault] = field(default_factory=list)
@@ -151,9 +152,10 @@ class Trial:
 
     def describe(self, kernel: Kernel) -> None:
         self.release, self.arch, self.page_kib = kernel.release, kernel.arch.name, kernel.page_kib
+        self.drivers = kernel.drivers[::-1]
         self.origins = {proof.KERNEL: kernel.origin}
         self.origins |= {name: str(module.origin) for name, module in kernel.modules.items()}
-        binaries = {name: stacks.binary_of(kernel, name) for name in ("mana", "mana_ib")}
+        binaries = {name: stacks.binary_of(kernel, name) for name in kernel.drivers}
         binaries[proof.KERNEL] = stacks.binary_of(kernel, None)
         self.symbols = {name: str(each.path) for name, each in binaries.items() if each}
         self.notes += kernel.notes

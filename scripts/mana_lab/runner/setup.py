@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..base import cache, host, process
 from ..base.arch import X86_64, Arch
+from ..base.console import say
 from ..base.errors import UsageError, only_wrong_usage
 from ..base.paths import SCRATCH_PREFIX
 from ..guest import proof
@@ -49,6 +50,7 @@ class Request:
     packages: Sequence[str] = ()  # Debian's
     has_coverage: bool = False
     dpdk: Path | None = None
+    boots_afresh: bool = False
 
     def emulator(self, arch: Arch) -> Path:
         own = build.emulator(arch.name)
@@ -90,24 +92,41 @@ def _check_files(request: Request, arch: Arch, page_kib: int) -> None:
 
 def prepare(request: Request, choices: Sequence[Choice]) -> None:
     """Build QEMU, and refuse what is wrong with a request before a kernel is built for it."""
+    arches = dict[Arch, None]()
     for choice in choices:
         with only_wrong_usage():
-            _check_files(request, *choice.check())
-    if not request.emulators:
+            arch, page_kib = choice.check()
+            _check_files(request, arch, page_kib)
+            arches[arch] = None
+            if reason := choice.whole_build():
+                say(f"A whole kernel will be built, which can take a quarter of an hour: {reason}.")
+    if arches and not request.emulators:
         host.install(host.QEMU_BUILD)
-        build.build()
+        build.build(*(request.emulator(arch).name for arch in arches))
+    if arches:
+        _check_properties(request, next(iter(arches)))
+
+
+def _check_properties(request: Request, arch: Arch) -> None:
     # Back ends would come from --qemu-args, which are not to be acted on twice.
     settings = [
         f"{name}={escape(value)}"
         for name, value in request.properties.items()
         if not name.startswith("netdev")
     ]
-    # In a build for arm64 alone, the boot finds a mistake.
-    if not (settings and request.emulator(X86_64).exists()):
+    if not (settings and request.emulator(arch).exists()):
         return
     device = ",".join(["mana", *settings])
     command: process.Command = [
-        *(request.emulator(X86_64), "-nodefaults", "-display", "none", "-machine", "q35", "-S"),
+        *(
+            request.emulator(arch),
+            "-nodefaults",
+            "-display",
+            "none",
+            "-machine",
+            arch.machine,
+            "-S",
+        ),
         *("-monitor", "stdio", "-device", device),
     ]
     trial = process.capture(command, given=b"quit\n")
@@ -137,7 +156,7 @@ def machine(request: Request, kernel: Kernel) -> Iterator[Machine]:
         given = proof.hashes(tree)
         drivers = {
             f"/{file.relative_to(kernel.tree)}": cache.sha256(file)
-            for file in filter(None, map(kernel.module_file, ("mana", "mana_ib")))
+            for file in filter(None, map(kernel.module_file, kernel.drivers))
         }
         # A plan's lines placed any mistake; from here on, QEMU's command has to stay on one line.
         properties = {key: value.replace("\n", " ") for key, value in request.properties.items()}
@@ -156,5 +175,7 @@ def machine(request: Request, kernel: Kernel) -> Iterator[Machine]:
             qemu_args=request.qemu_args,
             emulator=emulator,
             accelerator="kvm" if has_kvm else "tcg",
+            # What the user adds to QEMU may have a state of its own, and a fault may fire early.
+            may_resume=not (request.boots_afresh or request.qemu_args or "faults" in properties),
             seconds=request.seconds or DEFAULT_SECONDS,
         ).paced(request.pace)

@@ -126,7 +126,7 @@ class Sweep:
         ]
 
     def _listings(self) -> list[Definition]:
-        if "mana" not in self.machine.kernel.modules:
+        if not self.machine.kernel.is_module("mana"):
             raise LabError("sweep reloads the driver, so it needs CONFIG_MICROSOFT_MANA=m")
         return [
             Definition(phase, functools.partial(self._list_cases, phase))

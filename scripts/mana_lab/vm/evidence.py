@@ -98,6 +98,7 @@ class Witness:
         self.state: dict[str, Any] = {}  # the first adapter's, when it was last read
         self.fired_faults: set[int] = set()  # by their place in the plan
         self.skipped_faults: dict[int, str] = {}  # with the reason
+        self.boot_records = b""  # the kernel's log up to the agent's start, as it was sent
         self._log = BoundedFile(files.kernel_log, _MOST_LOG_BYTES)
         self._console = files.console
         self._lock = threading.RLock()
@@ -118,6 +119,8 @@ class Witness:
         ]
         self._log.write("".join(f"<{level}>{record}\n" for level, record in records).encode())
         with self._lock:
+            if frame.kind == "boot" and not self._log.is_cut:
+                self.boot_records += frame.payload
             self._heard = records[-1][1].microseconds if records else self._heard
             log = self._evidence.log
             log += [record for priority, record in records if priority <= _KERN_WARNING]

@@ -5,7 +5,9 @@ import os
 from pathlib import Path
 
 from ..base import cache, process
-from ..images.guests import GUESTS
+from ..base.arch import X86_64
+from ..images import guests
+from ..images.kernel import archive
 
 # A KVM that takes longer is no faster than TCG.
 _PATIENCE_SECONDS = 8
@@ -17,7 +19,7 @@ def boots(x86_emulator: Path, accelerator: str, seconds: int) -> bool:
         *("timeout", "--signal=KILL", str(seconds), str(x86_emulator)),
         *("-nodefaults", "-display", "none", "-no-reboot", "-machine", "q35", "-m", "256"),
         *("-accel", accelerator, "-cpu", "max", "-smp", "2", "-serial", "stdio"),
-        *("-kernel", str(GUESTS["6.12-x86_64"].get().image)),
+        *("-kernel", str(guests.stock(archive.STABLE, X86_64).get().image)),
         *("-append", "console=ttyS0 quiet panic=-1"),
     ]
     result = process.capture(command)

@@ -110,6 +110,11 @@ class Machine:
     seconds: int = PATIENCE_SECONDS  # that a command may take, unless it says otherwise
     has_capture: bool = False  # of the start of each frame on the first port
     logs_blocks: bool = False  # for coverage; it needs TCG
+    may_resume: bool = False  # from a saved guest, in place of a boot
+
+    @property
+    def program(self) -> Path:
+        return self.emulator or build.emulator(self.kernel.arch.name)
 
     @property
     def why_no_verbs(self) -> str:
@@ -142,13 +147,13 @@ class Machine:
         arch = self.kernel.arch
         # With panic=-1 and -no-reboot, a crash ends QEMU and nobody has to wait for it.
         kernel_args = [f"console={arch.console}", "loglevel=5", "panic=-1", "log_buf_len=4M"]
-        kernel_args += self.kernel_args
+        kernel_args += [*arch.kernel_args, *self.kernel_args]
         dump = f"filter-dump,id=dump,netdev=mana0.0,maxlen=256,file={escape(files.capture)}"
         # With an eventfd, a request is served whenever the host gets round to it.
         serial = "virtio-serial-pci" + (",ioeventfd=off" if self.pace != Pace.HOST else "")
         return [
             *self.launcher,
-            str(self.emulator or build.emulator(arch.name)),
+            str(self.program),
             *("-nodefaults", "-display", "none", "-no-reboot"),
             *("-machine", arch.machine, "-accel", self.accelerator, "-cpu", arch.tcg_cpu),
             *("-smp", str(self.cpus), "-m", str(self.memory_mib)),

@@ -2,19 +2,20 @@
 """Live migration and snapshots of a running machine."""
 
 import contextlib
-import dataclasses
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from ..base import process
+from ..base.errors import LabError
 from .qemu import Qemu
 from .qmp import PATIENCE_SECONDS
 from .running import Vm
 
 # With no announcements, the only frames on a wire are the guest's.
 _PARAMETERS = {"max-bandwidth": 1 << 40, "announce-rounds": 0}
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
 
 
 def _await(vm: Vm, condition: Callable[[], object], what: str) -> None:
@@ -26,12 +27,9 @@ def _await(vm: Vm, condition: Callable[[], object], what: str) -> None:
 
 def migrate(vm: Vm) -> None:
     """Move the running guest to a new QEMU, for which vm stands from then on."""
-    waiting = dataclasses.replace(
-        vm.machine, qemu_args=[*vm.machine.qemu_args, "-incoming", "defer"]
-    )
     # The path of a Unix socket has to be short, which one among the logs may not be.
     with tempfile.TemporaryDirectory() as directory, contextlib.ExitStack() as if_it_fails:
-        target = Qemu(waiting, vm.files, is_first=False)
+        target = Qemu(vm.machine, vm.files, is_first=False, is_incoming=True)
         if_it_fails.enter_context(target.agent_socket)
         if_it_fails.callback(target.close)
         address = {"uri": f"unix:{directory}/socket"}
@@ -51,6 +49,32 @@ def migrate(vm: Vm) -> None:
         _await(vm, lambda: target.qmp("query-status")["running"], "the guest to run again")
         if_it_fails.pop_all()
         vm.move_to(target)
+
+
+def _transfer(vm: Vm, command: str, address: Mapping[str, object]) -> None:
+    vm.qmp("migrate-set-parameters", _PARAMETERS)
+    vm.qmp(command, {"channels": [{"channel-type": "main", "addr": address}]})
+    while (progress := vm.qmp("query-migrate")).get("status") not in ("completed", "failed"):
+        process.check_for_a_stop()
+        time.sleep(_POLL_SECONDS)
+    if progress["status"] == "failed":
+        raise LabError(f"QEMU's {command} failed: {progress['error-desc']}; try --fresh-boot")
+
+
+def save_to(vm: Vm, stream: Path) -> None:
+    """The machine is left stopped."""
+    vm.qmp("stop")
+    plain = stream.with_suffix("")
+    _transfer(vm, "migrate", {"transport": "file", "filename": str(plain), "offset": 0})
+    process.run(["zstd", "-1", "--rm", plain, "-o", stream])
+
+
+def load_from(vm: Vm, stream: Path) -> None:
+    """Into a machine that is incoming."""
+    vm.qmp("qmp_capabilities")
+    unpacking = ["/usr/bin/env", "zstd", "--decompress", "--stdout", str(stream)]
+    _transfer(vm, "migrate-incoming", {"transport": "exec", "args": unpacking})
+    vm.qmp("cont")
 
 
 def add_snapshot_store(vm: Vm, path: Path) -> None:

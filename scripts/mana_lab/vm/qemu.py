@@ -25,7 +25,9 @@ def repeatable(command: list[str]) -> str:
 
 
 class Qemu:
-    def __init__(self, machine: Machine, files: Files, *, is_first: bool = True) -> None:
+    def __init__(
+        self, machine: Machine, files: Files, *, is_first: bool = True, is_incoming: bool = False
+    ) -> None:
         """Start it, and wait for nothing. Whoever listens to the agent closes that socket."""
         self._files = files
         with contextlib.ExitStack() as stack:
@@ -39,6 +41,7 @@ class Qemu:
                 if is_first:
                     log.truncate(0)
                 log.write(os.fsencode(f"{repeatable(command)}\n"))
+                command += ["-incoming", "defer"] if is_incoming else []
                 self.child = stack.enter_context(
                     process.spawn(command, stdout=log, stderr=subprocess.STDOUT, pass_fds=fds)
                 )

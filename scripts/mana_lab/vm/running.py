@@ -4,27 +4,20 @@
 import contextlib
 import re
 import threading
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
-from ..base import host, process
-from ..base.console import abridged, say
+from ..base import process
+from ..base.console import abridged
 from ..base.errors import DriverError, LabError, UsageError
-from ..base.paths import RUNS
-from ..images import rootfs
-from . import recording
 from .agent import Agent, Command, Job, Result
-from .endings import CrashError, HangError, LostError, ViolationExitError
+from .endings import HangError
 from .evidence import ADAPTER, Evidence, Violation, Witness
-from .files import Files, claim, end_of
-from .machine import Machine, Pace
+from .files import Files
+from .machine import Machine
 from .qemu import Qemu
 from .qmp import PATIENCE_SECONDS, devices
 
-# On a busy host, an x86 guest with several CPUs now and then hangs early in its boot.
-_BOOT_ATTEMPTS = 3
-BOOT_SECONDS = 100
 _GRACE_SECONDS = 30  # for a guest to say that a deadline has passed
 _MOST_TRANSCRIBED = 1 << 18
 _MOST_STACK_LINES = 60
@@ -51,21 +44,13 @@ def hang(text: str, stacks: str) -> HangError:
     return HangError("\n".join([text, "These tasks were waiting:", *lines]) if lines else text)
 
 
-def failure_at_boot(error: LabError, files: Files) -> LabError:
-    """A driver that is built in can crash before the guest is up; else it has not run yet."""
-    is_the_drivers = isinstance(error, CrashError) and " mana_" in end_of(files.console)
-    if is_the_drivers or isinstance(error, ViolationExitError):
-        return error
-    return LabError(error.cause).with_logs(files.directory)
-
-
 class Vm:
-    def __init__(self, machine: Machine, files: Files) -> None:
+    def __init__(self, machine: Machine, files: Files, *, is_incoming: bool = False) -> None:
         """Start QEMU, and wait for nothing."""
         self.machine = machine
         self.files = files
         self.witness = Witness(files)
-        self.qemu = Qemu(machine, files)
+        self.qemu = Qemu(machine, files, is_incoming=is_incoming)
         self._agent = Agent(self.qemu.agent_socket, self.witness.add_log)
         self._reading = threading.Lock()
         self._report_offsets = [0] * len(machine.adapters)
@@ -231,41 +216,3 @@ class Vm:
     def await_boot(self, seconds: float) -> None:
         self.qmp("qmp_capabilities")
         self._await(lambda: self._agent.greetings > 0, seconds, "while booting")
-
-
-@contextlib.contextmanager
-def boot(
-    machine: Machine, logs: str | Path, on_start: Callable[[Files], None] = lambda _: None
-) -> Iterator[Vm]:
-    """Run a machine for the length of the block. A name for its logs is one in build/runs."""
-    with contextlib.ExitStack() as attempts:  # each keeps its logs
-        for attempt in range(1, _BOOT_ATTEMPTS + 1):
-            is_last = attempt == _BOOT_ATTEMPTS
-            files = attempts.enter_context(prepare(machine, logs))
-            with contextlib.closing(Vm(machine, files)) as vm:
-                on_start(files)
-                try:
-                    vm.await_boot((PATIENCE_SECONDS if is_last else BOOT_SECONDS) * machine.bulk)
-                except LostError as error:
-                    if is_last or not isinstance(error, HangError):
-                        raise failure_at_boot(error, files) from None
-                    say("The guest has not booted in time; starting it again")
-                    continue
-                yield vm
-                return
-
-
-@contextlib.contextmanager
-def prepare(machine: Machine, logs: str | Path) -> Iterator[Files]:
-    """Hold an emptied directory of logs, with the machine's initramfs in it."""
-    host.install(host.BOOTING)
-    with claim(RUNS / logs) as files:
-        try:
-            rootfs.write_initramfs(machine.kernel, files.initramfs, machine.trees)
-            if machine.pace == Pace.RECORD:
-                recording.keep(machine, files)
-            yield files
-        finally:
-            # The user's logs keep it, so that their command can be run again.
-            if isinstance(logs, str):
-                files.initramfs.unlink(missing_ok=True)

@@ -21,12 +21,13 @@ from typing import Any
 from ..base import process
 from ..base.errors import LabError
 from .agent import Command, Decoder, Frame, Job
+from .booting import failure_at_boot, prepare
 from .endings import HangError, LostError, crash_line, ending
 from .evidence import ADAPTER, Evidence, Witness
 from .files import Files, end_of
 from .machine import Machine, Pace
 from .qmp import PATIENCE_SECONDS
-from .running import Vm, failure_at_boot, prepare, shown, transcribe, transcribe_end
+from .running import Vm, shown, transcribe, transcribe_end
 
 _POLL_SECONDS = 0.1
 

@@ -44,8 +44,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
         if path and (path.is_dir() or not path.parent.is_dir()):
             raise UsageError(f"cannot write {path}; name a file in a directory that exists")
     host.install({**host.QEMU_BUILD, **host.GUESTS, **_PACKAGES})
-    build.build()
-    build.build("test-programs")
+    build.build(build.EMULATORS, build.TESTS)
     plan = results.Plan(options.rounds, options.seconds)
     measures: list[results.Measure] = []
     try:

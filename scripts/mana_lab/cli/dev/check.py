@@ -2,6 +2,8 @@
 """Set everything up, then run lint, the unit tests, the qtests and guest boots."""
 
 import argparse
+import contextlib
+import functools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,12 +12,12 @@ from xml.etree import ElementTree
 from ...base import host, process
 from ...base.arch import X86_64
 from ...base.console import say, step
-from ...base.errors import ExitStatus
+from ...base.errors import ExitStatus, GoneError
 from ...base.paths import BUILD, CHECKOUT
 from ...bugs import descriptions
 from ...dev import fuzzing, lint
 from ...images import debian_programs, guests, rdma_core, rootfs
-from ...images.kernel import fitting
+from ...images.kernel import archive, fitting
 from ...qemu import build
 from ...suite import catalogue
 from .. import repro
@@ -35,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> ExitStatus:
     host.install({**host.QEMU_BUILD, **host.GUESTS, **host.CHECKS, **fuzzing.PACKAGES})
-    process.together(_build_qemu, lambda: _prepare_guests(full=options.full))
+    qemu = functools.partial(build.build, build.EMULATORS, build.TESTS)
+    process.together(qemu, lambda: _prepare_guests(full=options.full))
 
     pytest_report = BUILD / "pytest.junit.xml"
     pytest = [sys.executable, "-m", "pytest", "--verbose", f"--junitxml={pytest_report}"]
@@ -59,26 +62,38 @@ def main(options: argparse.Namespace) -> ExitStatus:
     return ExitStatus.FAILED if failed else ExitStatus.PASSED
 
 
-def _build_qemu() -> None:
-    build.build()
-    build.build("test-programs")
-
-
 def _prepare_guests(*, full: bool) -> None:
     """Done here, a failure to set up is not mistaken for a failed test."""
-    kernels = [guests.GUESTS[name] for name in guests.checked_guests(full=full)]
-    for kernel in [*map(guests.small_kernel, guests.SMALL_PAGE_KIBS if full else ()), *kernels]:
-        rootfs.programs(kernel.get().arch)
-        debian_programs.connection_manager(kernel.arch)
-        for release in rdma_core.releases(kernel.arch):
-            release.tree()
+    for name in guests.checked_guests(full=full):
+        with _unless_gone(is_needed=not name[0].isdigit()):
+            kernel = guests.named(name).get()
+            rootfs.programs(kernel.arch)
+            debian_programs.connection_manager(kernel.arch)
+            for release in rdma_core.releases(kernel.arch):
+                release.tree()
+    for page_kib in guests.SMALL_PAGE_KIBS if full else ():
+        guests.small_kernel(page_kib).get()
     debian_programs.dpdk(X86_64)
-    fitting.drivers_of(fitting.DEBUG_SERIES[-1])
+    fitting.drivers_of(archive.latest())
     for rig in {test.rig for test in catalogue.TESTS} if full else ():
         for make in rig.programs:
-            make(X86_64)
+            with _unless_gone():
+                make(X86_64)
     bugs = [descriptions.load(name) for name in descriptions.names()] if full else []
-    repro.prepare_guests([*descriptions.quick(), *bugs])
+    for bug in (*descriptions.quick(), *bugs):
+        with _unless_gone():
+            repro.prepare_guests([bug])
+
+
+@contextlib.contextmanager
+def _unless_gone(*, is_needed: bool = False) -> Iterator[None]:
+    """The tests of a series that Debian has withdrawn are skipped."""
+    try:
+        yield
+    except GoneError as error:
+        if is_needed:
+            raise
+        say(f"Some tests will be skipped: {error}")
 
 
 def _lint() -> Iterator[Result]:

@@ -17,12 +17,13 @@ def main() -> int:
         "--qemu-src",
         type=Path,
         metavar="DIR",
-        help=f"the tree of QEMU {source.SERIES} that they are for (default: Debian's)",
+        help=f"the tree of QEMU {graft.SERIES} that they are for (default: Debian's)",
     )
     options = parser.parse_args()
-    if options.qemu_src and graft.series(options.qemu_src) != source.SERIES:
-        raise UsageError(f"the series is for QEMU {source.SERIES}; use ./configure for others")
-    print(*export(options.qemu_src or source.tree(), options.output.resolve()), sep="\n")
+    tree = options.qemu_src or source.tree_of_series()
+    if graft.series(tree) != graft.SERIES:
+        raise UsageError(f"the series is for QEMU {graft.SERIES}; use ./configure for others")
+    print(*export(tree, options.output.resolve()), sep="\n")
     return ExitStatus.PASSED
 
 

@@ -31,8 +31,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
     if options.minutes < 1:
         raise UsageError("--minutes must be 1 or more")
     host.install({**host.QEMU_BUILD, **fuzzing.PACKAGES})
-    build.build()
-    build.build("test-programs")
+    build.build(build.EMULATORS, build.TESTS)
     if options.coverage:
         return _print_coverage()
     program = fuzzing.fuzzer()

@@ -16,8 +16,9 @@ from ...guest import health
 from ...images import debian_programs
 from ...images.kernel.stock import StockKernel
 from ...qemu import build
+from ...vm.booting import boot
 from ...vm.machine import Adapter, Machine
-from ...vm.running import Vm, boot
+from ...vm.running import Vm
 from . import profile
 from .namespace import private_network
 from .results import OURS, Measure, Plan, in_turns

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from ...images.rdma_core import releases
 from ...suite.roce import machines, tools
 from ...suite.roce.node import Pair, on_mana, on_soft_roce
+from ...vm.booting import boot
 from ...vm.machine import Machine
-from ...vm.running import boot
 from .ethernet import KERNEL
 from .results import OURS, Measure, Plan, in_turns
 

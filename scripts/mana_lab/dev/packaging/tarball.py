@@ -9,6 +9,7 @@ from ...base import cache, process
 from ...base.arch import ARM64, X86_64
 from ...base.paths import READY
 from ...images import debian_programs, rootfs, sysroot
+from ...images.kernel import archive
 from ...images.kernel.stock import StockKernel
 from ...qemu.programs import QTEST
 from . import stage
@@ -35,9 +36,10 @@ def _bring_libraries(program: Path) -> None:
 
 def _guest_files() -> list[Path]:
     """All that the standard tier would fetch from Debian, with two kernels to try."""
-    kernels = [StockKernel("6.12", X86_64).unpacked(), StockKernel("6.12", ARM64, 16).unpacked()]
+    series = archive.stable()
+    kernels = [StockKernel(series, X86_64).unpacked(), StockKernel(series, ARM64, 16).unpacked()]
     makers = (sysroot.tree, rootfs.programs, debian_programs.connection_manager)
-    return [*kernels, *(make(arch) for make in makers for arch in _ARCHES)]
+    return [archive.stable_entry(), *kernels, *(make(arch) for make in makers for arch in _ARCHES)]
 
 
 def build(scratch: Path, output: Path, pages: stage.Pages) -> Path:

@@ -17,14 +17,22 @@ def source(series: str) -> Path:
     return linux_source(series, "linux-source")
 
 
+def _version(series: str, target: kbuild.Target) -> str:
+    return f"{series}-debug" if target.is_debug else series
+
+
+def name(series: str, target: kbuild.Target) -> str:
+    return f"linux-{_version(series, target)}-{target.arch.debian}-{target.page_kib}k-built"
+
+
 def objects(series: str, wanted: kbuild.Target) -> Path:
     """The finished build directory, which is an entry of the cache."""
     target = dataclasses.replace(wanted, selects=(*_LIBRARIES, *wanted.selects))
-    version = f"{series}-debug" if target.is_debug else series
 
     def build(directory: Path) -> None:
-        with step(f"Building Linux {version} for {target.page_kib}K pages (several minutes)"):
+        title = f"Building Linux {_version(series, target)} for {target.page_kib}K pages"
+        with step(f"{title} (several minutes)"):
             target.build(source(series), directory)
 
-    name = f"linux-{version}-{target.arch.debian}-{target.page_kib}k-built"
-    return cache.entry(name, [source(series).parent, *target.recipe()], build, resumable=True)
+    recipe: cache.Recipe = [source(series).parent, *target.recipe()]
+    return cache.entry(name(series, target), recipe, build, resumable=True)

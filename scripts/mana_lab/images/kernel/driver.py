@@ -13,7 +13,7 @@ from typing import Protocol
 
 from ...base import cache
 from ...base.console import step
-from ...base.errors import LabError
+from ...base.errors import LabError, UsageError
 from . import kbuild
 from .image import Kernel
 from .modules import Supply
@@ -31,6 +31,8 @@ RDMA_CORE = "drivers/infiniband/core"
 # These take several times as long to build, so they are left out unless they are changed.
 CORE_PARTS = (RDMA_CORE, "include/rdma", "include/uapi/rdma")
 
+AS_MODULES = tuple((option, "m") for option in kbuild.KCONFIGS)
+
 Source = Mapping[str, str]  # text, by path in a kernel tree
 
 _PRODUCT = re.compile(r"\..*|.*(\.(o|ko|a|mod|mod\.c|order|symvers|orig|rej|patch|[gx]z|zst)|~)")
@@ -42,6 +44,7 @@ class Base(Protocol):
     def get(self) -> Kernel: ...
     def source(self) -> Path: ...
     def objects(self) -> Path: ...
+    def kconfig_program(self) -> Path: ...
     def make(self, *arguments: str) -> str: ...
 
     def recipe(self) -> cache.Recipe | None:
@@ -62,6 +65,10 @@ def is_in(name: str, parts: Iterable[str]) -> bool:
 
 def is_core(name: str) -> bool:
     return is_in(name, CORE_PARTS) and not is_in(name, DRIVER_PARTS)
+
+
+def is_whole(part: str, names: Iterable[str]) -> bool:
+    return bool({f"{part}/Makefile", f"{part}/Kbuild"} & {*names})
 
 
 def files_in(tree: Path, parts: Iterable[str]) -> list[Path]:
@@ -133,6 +140,16 @@ def warnings_note(warnings: str) -> str:
     return "\n".join(["The build gave warnings:", *lines[:20]]) if lines else ""
 
 
+def _directories(kernel: Kernel, source: Source) -> dict[str, str]:
+    """A kernel may get a driver that it was configured without, if it has what that needs."""
+    wanted = MODULE_DIRECTORIES | ({"ib_core": RDMA_CORE} if any(map(is_core, source)) else {})
+    return {
+        name: part
+        for name, part in wanted.items()
+        if is_whole(part, source) and (name != "mana_ib" or kernel.has("ib_uverbs"))
+    }
+
+
 def _build(base: Base, work: Path, directories: Iterable[str], options: kbuild.Config) -> str:
     cache.write_if_changed(work / "Kbuild", "".join(f"obj-m += {each}/\n" for each in directories))
     # Only this variable comes before the kernel's own include path.
@@ -142,7 +159,7 @@ def _build(base: Base, work: Path, directories: Iterable[str], options: kbuild.C
     for name, value in options:
         suffix, number = ("_MODULE" if value == "m" else ""), "1" if value in ("y", "m") else value
         flags.append(f"-DCONFIG_{name}{suffix}='{number}'")
-    variables = [f"CONFIG_{name}={value}" for name, value in options]
+    variables = [f"CONFIG_{name}={value}" for name, value in (*AS_MODULES, *options)]
     warnings = base.make(f"M={work}", headers, f"KCFLAGS={' '.join(flags)}", *variables, "modules")
     if warnings_note(warnings):
         forget_objects(work)  # or the next build would not say them again
@@ -152,13 +169,17 @@ def _build(base: Base, work: Path, directories: Iterable[str], options: kbuild.C
 def with_driver(base: Base, source: Source, label: str, options: kbuild.Config = ()) -> Kernel:
     """Return the kernel with its modules replaced by ones built from source."""
     kernel = base.get()
-    wanted = MODULE_DIRECTORIES | ({"ib_core": RDMA_CORE} if any(map(is_core, source)) else {})
-    if "ib_core" in wanted and "ib_core" not in kernel.modules:
+    directories = _directories(kernel, source)
+    if any(map(is_core, source)) and "ib_core" not in directories:
+        raise UsageError(
+            f"{label} changes the RDMA core, of which the lab has no source for this kernel; give "
+            f"all of {RDMA_CORE}"
+        )
+    if any(map(is_core, source)) and "ib_core" not in kernel.modules:
         raise LabError(
             f"the RDMA core of {label} differs from the kernel's, which is no module and cannot "
             "be replaced; set CONFIG_INFINIBAND=m, or give a whole tree as --kernel"
         )
-    directories = {name: part for name, part in wanted.items() if name in kernel.modules}
 
     def build(entry: Path) -> None:
         # Make skips the unchanged files. It would not notice one that comes or goes.
@@ -173,14 +194,18 @@ def with_driver(base: Base, source: Source, label: str, options: kbuild.Config =
             cache.write_if_changed(entry / "warnings", warnings)
             for module in modules_built_in(work):
                 shutil.copy(module, entry)
-        for name, part in directories.items():
-            if not (entry / f"{name}.ko").exists():
-                raise LabError(f"the Makefile in {part} made no {name}.ko, which the tests load")
 
     texts = [text for item in sorted(source.items()) for text in item]
-    recipe = [*(base.recipe() or [uuid.uuid4().hex]), repr(options), kbuild, *texts]
+    recipe = [*(base.recipe() or [uuid.uuid4().hex]), repr([options, directories]), kbuild, *texts]
     entry = cache.entry("driver", recipe, build)
     built = Supply.of(kernel.release, entry.glob("*.ko"))
+    for name, part in directories.items():
+        if not built.roles.get(name, name in built.files):
+            raise LabError(f"the Makefile in {part} made no module that does the job of {name}.ko")
     warnings = os.fsdecode((entry / "warnings").read_bytes())
     kernel = dataclasses.replace(kernel.with_modules(built), sources=lambda: source)
-    return kernel.noting(warnings_note(warnings))
+    kept = [name for name in MODULE_DIRECTORIES if name not in directories and kernel.has(name)]
+    notes = [f"{name} is the kernel's own, since {label} lacks it." for name in kept]
+    if not kernel.has("mana_ib") and is_whole(MODULE_DIRECTORIES["mana_ib"], source):
+        notes.append("mana_ib was not built, since the kernel has no ib_uverbs.")
+    return kernel.noting(*notes, warnings_note(warnings))

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...base.versions import numbers
-from . import built, driver, trees
+from . import archive, built, driver, trees
 from .source import linux_source
 
-DEBUG_SERIES = ("6.12", "7.3")  # the oldest first
-
-# Fewer than any file differs by between those series, so the newer need not be fetched
+# Fewer than any file differs by between two series, so the newer need not be fetched
 _FEW_LINES = 10
 
 
@@ -29,17 +27,18 @@ def distance(given: Mapping[str, str], known: Mapping[str, str]) -> int:
 
 def _most_alike(tree: Path) -> str:
     parts = driver.DRIVER_PARTS + driver.CORE_PARTS
-    given, (oldest, *newer) = driver.read_files(tree, parts), DEBUG_SERIES
-    distances = {oldest: distance(given, driver.read_files(built.source(oldest), parts))}
-    if distances[oldest] > _FEW_LINES:
-        for series in newer:
-            distances[series] = distance(given, driver.read_files(drivers_of(series), parts))
+    given, stable = driver.read_files(tree, parts), archive.stable()
+    distances = {stable: distance(given, driver.read_files(built.source(stable), parts))}
+    if distances[stable] > _FEW_LINES and (latest := archive.latest()) != stable:
+        distances[latest] = distance(given, driver.read_files(drivers_of(latest), parts))
     return min(distances, key=distances.__getitem__)
 
 
 def series_of(tree: Path) -> str | None:
-    """Nothing for a whole tree whose drivers are sure to build only in its own kernel."""
+    """Debian's stable or latest. Nothing for a whole tree that is of neither, and no newer."""
     if not (version := numbers(trees.version(tree))[:2]):
         return _most_alike(tree)
-    fitting = min(version, numbers(DEBUG_SERIES[-1]))
-    return next((series for series in DEBUG_SERIES if numbers(series) == fitting), None)
+    if version <= numbers(stable := archive.stable()):
+        return stable if version == numbers(stable) else None
+    latest = archive.latest()
+    return latest if version >= numbers(latest) else None

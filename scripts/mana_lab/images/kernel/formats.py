@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The formats in which kernels come: compressed files, boot images and RPM packages."""
+"""The formats in which kernels come: compressed files and boot images."""
 
 import lzma
 import re
@@ -14,14 +14,13 @@ from ...base.arch import ARM64, X86_64, Arch
 from ...base.errors import UsageError
 
 _ARM64_PAGE_KIBS = {1: 4, 2: 16, 3: 64}
-_RPM_LEAD_BYTES = 96
 _MOST_IMAGE_BYTES = 1 << 30
 _BUILD_ID_NOTE = re.compile(rb"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0(.{20})", re.DOTALL)
 
 
-def _filter(command: process.Command, data: bytes, cwd: Path | None = None) -> bytes:
+def _filter(command: process.Command, data: bytes) -> bytes:
     pipe = subprocess.PIPE
-    with process.spawn(command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd) as child:
+    with process.spawn(command, stdin=pipe, stdout=pipe, stderr=pipe) as child:
         output, complaint = child.communicate(data)
     if child.returncode:
         raise ValueError(process.tail(complaint.decode(errors="replace"), 1))
@@ -91,20 +90,3 @@ def read_image(path: Path) -> Image:
         f"{path} is not a kernel that the lab can boot; give an x86_64 bzImage, or an arm64 Image "
         "that is plain, or compressed with gzip, xz or zstd"
     )
-
-
-def unpack_rpm(package: Path, target: Path) -> None:
-    """After the lead come two headers, each on an 8-byte boundary, and then a cpio archive."""
-    data, position = package.read_bytes(), _RPM_LEAD_BYTES
-    try:
-        for _ in range(2):
-            position += -position % 8
-            magic, entries, size = struct.unpack_from(">3s5xII", data, position)
-            if magic != b"\x8e\xad\xe8":
-                raise ValueError("a header is missing")
-            position += 16 + 16 * entries + size
-        extract = ["cpio", "--extract", "--make-directories", "--no-absolute-filenames"]
-        archive = decompress(data[position:], package)
-        _filter([*extract, "--no-preserve-owner", "--unconditional"], archive, target)
-    except (struct.error, ValueError) as error:
-        raise UsageError(f"{package} is not an RPM package that can be read: {error}") from None

@@ -1,79 +1,185 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A stock arm64 kernel with Debian's headers for it, to build drivers but no kernel."""
+"""Find the headers of a kernel that is already built."""
 
-import shlex
+import functools
+import os
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...base import cache, process
-from ...base.arch import ARM64, X86_64
-from ...base.console import step
+from ...base import cache, debian, process
+from ...base.arch import Arch
+from ...base.console import listed, step
 from ...base.debian import Suite
-from ...base.errors import LabError
-from .. import sysroot, toolchain
-from . import fitting, kbuild
+from ...base.errors import GoneError, UsageError
+from . import archive, binary, kbuild, packages
 from .image import Kernel
-from .source import SUITES
-from .stock import StockKernel
 
-_BINUTILS = ("ar", "ld", "nm", "objcopy", "objdump", "readelf", "strip")
-_TURNED_OFF = (
-    "CONFIG_DEBUG_INFO_BTF_MODULES=",  # it needs pahole
-    "CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT=",  # it needs GCC 14
-    "CC_FLAGS_FTRACE=",  # the kernel oopses on patching a function that is not so aligned
-)
+# Where packages and "make modules_install" put them
+_PLACES = """
+    * usr/src/* usr/src/kernels/* usr/src/*-obj/*/* lib/modules/*/build usr/lib/modules/*/build
+""".split()
+_RELEASE = "include/generated/utsrelease.h"
+_OTHER_MAKEFILE = re.compile(r"^(?:include (\S+)/Makefile|MAKEARGS := -C (\S+))$", re.MULTILINE)
+_DEBIANS_RELEASE = re.compile(r"\d+\.\d+\.\d+(\+deb[\d.]+|-\d+)-(\w+-)?(amd64|arm64)(-16k)?")
+_PART = re.compile(r"\blinux-(?:[\w.]+-)?(?:headers|kbuild)-[\w.+~-]+")
+
+
+def is_directory_of(path: Path) -> bool:
+    """As opposed to a tree from which a kernel can be built, or one that has a kernel."""
+    has_sign = (path / _RELEASE).is_file() or (path / "scripts/Makefile.modpost").is_file()
+    return has_sign and not any((path / name).exists() for name in ("init/main.c", "init/main.o"))
 
 
 @dataclass(frozen=True)
-class HeadersKernel:
-    series: str
-    page_kib: int
+class Headers:
+    objects: Path  # what was generated for one configuration
+    origin: str
+    entries: tuple[Path, ...] = ()  # of the cache, if they hold all of it
 
-    def get(self) -> Kernel:
-        return StockKernel(self.series, ARM64, self.page_kib).get()
+    @functools.cached_property
+    def settings(self) -> dict[str, str]:
+        return kbuild.settings(self.objects / ".config")
 
+    @property
+    def release(self) -> str:
+        return "".join(re.findall(r'"(.*)"', os.fsdecode((self.objects / _RELEASE).read_bytes())))
+
+    @property
+    def machine(self) -> tuple[Arch, int]:
+        return kbuild.machine_of(self.settings)
+
+    def part(self, top: Path, name: str) -> Path | None:
+        """Debian links to tools in a package of their own, which may have been unpacked apart."""
+        first, _, rest = name.partition("/")
+        places = [top / name]
+        if (top / first).is_symlink():
+            inside = re.sub(r"^(\.\./)+", "usr/", str((top / first).readlink()))
+            places += [entry / inside / rest for entry in self.entries]
+        return next((place for place in places if place.is_dir()), None)
+
+    @functools.cached_property
     def source(self) -> Path:
-        return fitting.drivers_of(self.series)
+        found = _OTHER_MAKEFILE.search(os.fsdecode((self.objects / "Makefile").read_bytes()))
+        if not found:
+            return self.objects
+        named = Path(found[1] or found[2])
+        places = [self.objects / named]
+        if named.is_absolute():  # in a copy of an installation, it means a directory of that copy
+            tops = (*self.objects.parents[:-1], *self.entries, Path("/"))
+            places = [self.objects.with_name(named.name)]
+            places += [top / named.relative_to("/") for top in tops]
+        for place in places:
+            if (place / "include/linux").is_dir():
+                return place.resolve()
+        raise UsageError(
+            f"{self.origin} needs {named}, which is missing; give --headers a directory with all "
+            "the packages of the headers, such as linux-headers-*-common or kernel-devel"
+        )
 
-    def recipe(self) -> cache.Recipe:
-        return [self.objects().parents[2], toolchain.version(ARM64), Path(__file__)]
 
-    def objects(self) -> Path:
-        release = self.get().release
-        version = release.partition("-")[0]
-        libraries = sysroot.tree(X86_64) / "usr/lib" / X86_64.triplet
+def _under(root: Path, origin: str = "", entries: Sequence[Path] = ()) -> list[Headers]:
+    places = (path.resolve() for each in _PLACES for path in sorted(root.glob(each)))
+    found = [root.resolve()] if (root / _RELEASE).is_file() else dict.fromkeys(places)
+    return [
+        Headers(path, origin or str(path), tuple(entries))
+        for path in found
+        if all((path / name).is_file() for name in (_RELEASE, ".config", "Makefile"))
+    ]
 
-        def fetch(root: Path) -> None:
-            with step(f"Fetching the headers of Linux {release}"):
-                headers = [f"linux-headers-{release}", f"linux-headers-{version}-common"]
-                try:
-                    Suite(SUITES[self.series], ARM64.debian).unpack(headers, root)
-                    Suite(SUITES[self.series]).unpack([f"linux-kbuild-{version}"], root)
-                except LabError as error:
-                    stale = StockKernel(self.series, ARM64, self.page_kib).unpacked()
-                    raise LabError(f"{error}\nIf Debian has moved on, delete {stale}") from None
-            # This one tool needs a newer C library than the host may have.
-            modpost = root / f"usr/lib/linux-kbuild-{version}/scripts/mod/modpost"
-            loader: process.Command = [
-                libraries / "ld-linux-x86-64.so.2",
-                "--library-path",
-                libraries,
-            ]
-            real = shlex.quote(f"{modpost}.real-lsb-64")
-            modpost.write_text(f'#!/bin/sh\nexec {process.quote(loader)} {real} "$@"\n')
 
-        root = cache.entry("headers", [release, str(libraries)], fetch)
-        return root / f"usr/src/linux-headers-{release}"
+def _from_archive(package: str, what: str, arch: str) -> Path:
+    """With the parts that it depends on. Debian's tools are those for the host."""
 
-    def make(self, *arguments: str) -> str:
-        objects = self.objects()
-        common = next(objects.parent.glob("*-common"))
-        # Debian's headers override CROSS_COMPILE, so each program is named.
-        programs = [f"{name.upper()}={toolchain.prefix(ARM64)}{name}" for name in _BINUTILS]
-        settings = [
-            f"KBUILD_OUTPUT={objects}",
-            f"CC={toolchain.gcc(ARM64)}",
-            *programs,
-            *_TURNED_OFF,
-        ]
-        return kbuild.make(common, ARM64, *settings, *arguments)
+    def fetch(root: Path) -> None:
+        own_arch = debian.host_architecture() if "-kbuild-" in package else arch
+        suite = archive.suite_of(package, what, own_arch)
+        with step(f"Fetching {package}"):
+            suite.unpack([package], root)
+            for part in _PART.findall(suite.field(package, "Depends")):
+                Suite(suite.name, debian.host_architecture()).unpack([part], root)
+
+    return cache.entry("headers", [package], fetch)
+
+
+def of_debian(release: str, arch: Arch) -> Headers:
+    package = f"linux-headers-{release}"
+    root = _from_archive(package, f"the headers of Linux {release}", arch.debian)
+    return _under(root, f"Debian's {package}", [root])[0]
+
+
+def is_debians(release: str) -> bool:
+    return bool(_DEBIANS_RELEASE.fullmatch(release))
+
+
+def _in_packages(given: Sequence[Path]) -> list[Headers]:
+    """What a Debian package depends on is taken from beside it, or else from the archive."""
+    files, fetched = dict.fromkeys(given), []
+    for deb in (each for each in given if each.suffix.lower() == ".deb"):
+        depends = process.capture(["dpkg-deb", "--field", deb, "Depends"]).stdout
+        for part in _PART.findall(depends):
+            if beside := sorted(deb.parent.glob(f"{part}_*.deb")):
+                files |= dict.fromkeys(beside)
+            else:
+                fetched.append(_from_archive(part, f"{part}, which {deb.name} needs", "amd64"))
+    root = packages.unpacked(list(files))
+    return _under(root, listed([each.name for each in given]), [root, *fetched])
+
+
+def _at(path: Path) -> list[Headers]:
+    if given := packages.of_headers_at(path):
+        return _in_packages(given)
+    return _under(path) if path.is_dir() else []
+
+
+def _fitting(found: Sequence[Headers], kernel: Kernel) -> Headers:
+    def described(release: str, arch: Arch, page_kib: int) -> str:
+        return f"Linux {release} ({arch.name}, {page_kib}K pages)"
+
+    wanted = described(kernel.release, kernel.arch, kernel.page_kib)
+    offered = {described(each.release, *each.machine): each for each in found}
+    if wanted not in offered:
+        raise UsageError(
+            f"the headers in {found[0].origin} are for {listed(list(offered))}, but the kernel is "
+            f"{wanted}; give --headers those of that kernel"
+        )
+    return offered[wanted]
+
+
+def given_for(kernel: Kernel, path: Path) -> Headers:
+    if not (found := _at(path)):
+        raise UsageError(
+            f"--headers {path} has no configured headers; name a linux-headers or kernel-devel "
+            "package, a directory of such packages, or a directory with a Module.symvers"
+        )
+    return _fitting(found, kernel)
+
+
+def _near(kernel: Kernel, path: Path) -> Iterator[list[Headers]]:
+    if path.is_dir():
+        yield _at(path)
+    elif packages.at(path):
+        # An RPM's name lacks the flavour with which its release ends.
+        stem = re.sub(r"\+(64k|debug).*|-default$", "", kernel.release)
+        beside = [each for each in packages.of_headers_at(path.parent) if stem in each.name]
+        yield _in_packages(beside) if beside else []
+    else:
+        links = [place / "build" for place in binary.homes_of(path, kernel.release)]
+        for root in (*links, path.parent, path.parent.parent):
+            yield [each for each in _under(root) if each.release == kernel.release]
+
+
+def brought_by(kernel: Kernel, path: Path | None) -> Headers:
+    """For the kernel that came from this image, package or directory of packages."""
+    if found := next(filter(None, _near(kernel, path) if path else ()), None):
+        return _fitting(found, kernel)
+    remedy = "give its linux-headers or kernel-devel with --headers"
+    if not is_debians(kernel.release):
+        raise UsageError(f"--driver needs the headers of Linux {kernel.release}; {remedy}")
+    try:
+        return _fitting([of_debian(kernel.release, kernel.arch)], kernel)
+    except GoneError:
+        raise GoneError(
+            f"{GoneError.SIGN} the headers of Linux {kernel.release}; {remedy}"
+        ) from None

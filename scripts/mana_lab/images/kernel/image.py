@@ -28,6 +28,7 @@ class Kernel:
     origin: str = field(default="", compare=False)
     notes: tuple[str, ...] = field(default=(), compare=False)  # for the results
     vmlinux: Path | None = field(default=None, compare=False)
+    config: Path | None = field(default=None, compare=False)
     tree_version: str = ""  # that of the tree from which the drivers come, if it is another
     # The drivers' files, by their paths in a tree, if they are at hand
     sources: Callable[[], Mapping[str, str]] = field(default=dict, compare=False, repr=False)
@@ -46,8 +47,16 @@ class Kernel:
         file = directory_in(self.tree, self.release) / f"{name}.ko"
         return file if name in self.modules else None
 
+    @property
+    def drivers(self) -> list[str]:
+        """The modules of mana and mana_ib, whatever they are named and however they are split."""
+        return self.supply.drivers
+
+    def is_module(self, name: str) -> bool:
+        return bool(self.supply.roles.get(name, name in self.modules))
+
     def has(self, name: str) -> bool:
-        return name in self.modules or self.supply.is_built_in(name)
+        return self.is_module(name) or self.supply.is_built_in(name)
 
     def with_modules(self, others: Supply) -> "Kernel":
         supply = self.supply.overlaid(others)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...base import cache, host, process
-from ...base.arch import ARM64, Arch
+from ...base.arch import ARM64, X86_64, Arch
 from ...base.errors import LabError
 from ...base.paths import cache_root
 from .. import toolchain
@@ -27,6 +27,7 @@ KCONFIGS = {
     "MICROSOFT_MANA": "drivers/net/ethernet/microsoft/Kconfig",
     "MANA_INFINIBAND": "drivers/infiniband/hw/mana/Kconfig",
 }
+KCONFIG_PROGRAM = "scripts/kconfig/conf"
 # The driver depends on Hyper-V's PCI bus, which it never calls. That would bring in ACPI and EFI,
 # a quarter of the files to compile, so this one dependency is taken as met.
 WAIVED = "PCI_HYPERV"
@@ -40,6 +41,12 @@ def settings(config: Path) -> dict[str, str]:
     return dict(re.findall(r"^CONFIG_(\w+)=(.*?)\r?$", text, re.MULTILINE))
 
 
+def machine_of(granted: dict[str, str]) -> tuple[Arch, int]:
+    """The architecture and the page size of a configuration."""
+    page_kib = next((kib for kib in (16, 64) if f"ARM64_{kib}K_PAGES" in granted), 4)
+    return ARM64 if "ARM64" in granted else X86_64, page_kib
+
+
 def image_of(arch: Arch) -> Path:
     return Path("arch/arm64/boot/Image" if arch == ARM64 else "arch/x86/boot/bzImage")
 
@@ -50,10 +57,11 @@ def check_buildable_in(directory: Path) -> None:
             raise LabError(f"Linux's build refuses the space or colon in {path}; {remedy}")
 
 
-def make(directory: Path, arch: Arch, *arguments: str) -> str:
-    """Return the warnings."""
+def make(directory: Path, arch: Arch, *arguments: str, has_tools: bool = False) -> str:
+    """Return the warnings. Headers come with the kernel's own tools, built already."""
     check_buildable_in(directory.resolve())
-    host.install(host.KERNEL_BUILD | ({} if arch == ARM64 else host.X86_KERNEL_BUILD))
+    for_tools = host.KERNEL_BUILD | ({} if arch == ARM64 else host.X86_KERNEL_BUILD)
+    host.install(host.MAKING if has_tools else for_tools)
     target = [f"ARCH={'arm64' if arch == ARM64 else arch.name}"]
     target.append(f"CROSS_COMPILE={toolchain.prefix(arch)}")
     result = process.capture(["make", f"-sj{process.JOBS}", "-C", directory, *target, *arguments])

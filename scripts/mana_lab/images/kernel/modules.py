@@ -3,22 +3,27 @@
 
 import dataclasses
 import functools
+import graphlib
+import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...base import cache, host, process
 from ...base.errors import LabError, UsageError
-from . import formats
+from . import bindings, formats
 
 # Guests get these and what they depend on; a kernel may lack some, or have them built in.
 WANTED = """
-    mana mana_ib ib_uverbs rdma_ucm rdma_rxe crc32_generic udmabuf ipv6 8021q
-    virtio_pci virtio_console virtio_net virtio_blk
+    ib_uverbs rdma_ucm rdma_rxe crc32_generic udmabuf ipv6 8021q
+    virtio_pci virtio_console virtio_net virtio_blk af_packet unix
 """.split()
-_DRIVERS = ("mana", "mana_ib")
+DRIVERS = ("mana", "mana_ib")  # by the names that they have upstream
+DRIVER_LIST = "etc/mana-modules"  # in a guest
+
+_DRIVERS_SYMBOL = re.compile(rb"\0__k(str|sym)tab_mana_")
 _OVERRIDING = ("updates", "extra", "weak-updates")  # in the order of distributions' depmod.conf
 _OWN = len(_OVERRIDING)
 _MODULE_FILE = re.compile(r"[^.].*\.ko(\.(gz|xz|zst))?")
@@ -57,22 +62,82 @@ class Supply:
     files: Mapping[str, Sequence[Path]]  # by name; those of one name have an equal claim
     built_in: str | None = None  # the text of modules.builtin
     more: tuple[str, ...] = ()  # wanted beyond the usual
+    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by name
+    ranks: Mapping[str, float] = field(default_factory=dict)  # the lowest overrides
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, release: str, files: Iterable[Path], builtin: Path | None = None) -> "Supply":
         named: dict[str, list[Path]] = {}
-        for file in files:
+        for file in sorted(files):
             named.setdefault(module_name(file), []).append(file)
+        aliases = dict(zip(named, bindings.aliases([x[0] for x in named.values()]), strict=True))
         built_in = os.fsdecode(builtin.read_bytes()) if builtin and builtin.is_file() else None
-        return cls(release, named, built_in)
+        return cls(release, named, built_in, aliases=aliases)
 
     def is_built_in(self, name: str) -> bool:
         return name in map(module_name, (self.built_in or "").split())
 
     def overlaid(self, other: "Supply") -> "Supply":
-        return dataclasses.replace(self, files={**self.files, **other.files})
+        above = min(self.ranks.values(), default=0) - 1 - _OWN
+        return dataclasses.replace(
+            self,
+            files={**self.files, **other.files},
+            aliases={**self.aliases, **other.aliases},
+            ranks={
+                **self.ranks,
+                **{name: above + other.ranks.get(name, 0) for name in other.files},
+            },
+        )
 
-    def _choose(self, name: str) -> Module:
+    def _binding(self, is_ours: Callable[[str], object], usual: str = "") -> list[str]:
+        """The modules with such an alias that no other overrides, or else the usual one."""
+        names = [name for name, aliases in self.aliases.items() if any(map(is_ours, aliases))]
+        names += [usual] if usual in self.files and usual not in names else []
+        best = min((self.ranks.get(name, _OWN) for name in names), default=0)
+        names = [name for name in names if self.ranks.get(name, _OWN) == best]
+        names = [name for name in names if any(map(is_ours, self.aliases[name]))] or names
+        for one, other in itertools.combinations(names, 2):
+            if {*filter(is_ours, self.aliases[one])} & {*self.aliases[other]}:
+                raise UsageError(
+                    f"both {self.files[one][0]} and {self.files[other][0]} would bind the adapter; "
+                    "remove one, or name a directory that has only the other"
+                )
+        return names
+
+    @functools.cached_property
+    def roles(self) -> dict[str, list[str]]:
+        """For each of DRIVERS, the modules that do its job. There are none if it is built in."""
+        pci = self._binding(bindings.PCI.match, "mana")
+        makers = {"mana", *pci, *(x for name in pci for x in self.read(name).names_in("depends"))}
+
+        def function(alias: str) -> str:
+            found = bindings.AUXILIARY.fullmatch(alias)
+            return found[2] if found and found[1] in makers else ""
+
+        rdma = self._binding(lambda alias: function(alias) == "rdma", "mana_ib")
+        # One that also has an alias for RDMA is mana_ib's, whether or not it was overridden.
+        ethernet = [
+            name
+            for name in self._binding(lambda alias: function(alias) not in ("", "rdma"))
+            if name not in pci and "rdma" not in map(function, self.aliases[name])
+        ]
+        return {"mana": pci + ethernet, "mana_ib": rdma}
+
+    @functools.cached_property
+    def drivers(self) -> list[str]:
+        """Those, and the modules that they have been split into, in an order for unloading."""
+        bound = {name for names in self.roles.values() for name in names}
+        needs = {
+            name: module.names_in("depends")
+            for name, module in self.chosen.items()
+            if name in bound or _DRIVERS_SYMBOL.search(module.data)
+        }
+        needs |= {name: [*needs[name], *self.roles["mana"]] for name in self.roles["mana_ib"]}
+        order = graphlib.TopologicalSorter(needs).static_order()
+        return [name for name in order if name in needs][::-1]
+
+    def read(self, name: str) -> Module:
         found = [
             Module(file, formats.decompress(file.read_bytes(), file)) for file in self.files[name]
         ]
@@ -93,13 +158,14 @@ class Supply:
     @functools.cached_property
     def chosen(self) -> dict[str, Module]:
         """The wanted modules, and all that they need."""
-        if fixed := [name for name in _DRIVERS if name in self.files and self.is_built_in(name)]:
-            raise UsageError(
-                f"{self.files[fixed[0]][0]} cannot be loaded, since Linux {self.release} has "
-                f"{fixed[0]} built in; give a kernel that has it as a module"
-            )
+        for usual, names in self.roles.items():
+            if names and self.is_built_in(usual):
+                raise UsageError(
+                    f"{self.files[names[0]][0]} cannot be loaded, since Linux {self.release} has "
+                    f"{usual} built in; give a kernel that has it as a module"
+                )
         chosen: dict[str, Module] = {}
-        pending = [*WANTED, *self.more]
+        pending = [*WANTED, *self.more, *(name for each in self.roles.values() for name in each)]
         while pending:
             if (
                 (name := pending.pop()) in chosen
@@ -107,7 +173,7 @@ class Supply:
                 or self.is_built_in(name)
             ):
                 continue
-            module = chosen[name] = self._choose(name)
+            module = chosen[name] = self.read(name)
             for needed in module.names_in("depends"):
                 if needed not in self.files and not self.is_built_in(needed):
                     raise LabError(f"{name} needs the module {needed}; add the package that has it")
@@ -127,7 +193,7 @@ def _followed(file: Path) -> Path | None:
     if file.is_symlink() and file.readlink().is_absolute():
         places = [top / file.readlink().relative_to("/") for top in file.absolute().parents]
     found = next((place for place in places if place.is_file()), None)
-    if not found and module_name(file) in WANTED:
+    if not found and module_name(file) in (*WANTED, *DRIVERS):
         raise UsageError(f"{file} leads to a file which is missing; mend that, or remove it")
     return found
 
@@ -152,12 +218,19 @@ def find(root: Path, release: str, *, is_all_meant: bool = False) -> Supply:
     If all are meant for it, a backport for another release counts, as weak-modules would link it.
     """
     ranked: dict[str, dict[float, list[Path]]] = {}
-    lists, others = [], list[Path]()
+    lists, others, notes = [], list[Path](), []
     for here, below, names in _walk(root):
         if release in below:
             others += [here / name for name in below if name != release and name[0].isdigit()]
         rank: float = _rank(here.relative_to(root).parts, release)
         if any(map(here.is_relative_to, others)):
+            if rank != _OWN and not is_all_meant:
+                notes += [
+                    f"{here / name} is for another release, so it counts only through a link in "
+                    f"{release}/weak-updates."
+                    for name in names
+                    if module_name(name) in DRIVERS
+                ]
             if rank == _OWN or not is_all_meant:
                 continue
             rank = _OWN - 0.5
@@ -167,7 +240,9 @@ def find(root: Path, release: str, *, is_all_meant: bool = False) -> Supply:
                 ranked.setdefault(module_name(name), {}).setdefault(rank, []).append(file)
     best = [file for ranks in ranked.values() for file in ranks[min(ranks)]]
     builtin = max(lists, key=lambda path: release in path.parts, default=None)
-    return Supply.of(release, best, builtin)
+    supply = Supply.of(release, best, builtin)
+    ranks = {name: min(each) for name, each in ranked.items()}
+    return dataclasses.replace(supply, ranks=ranks, notes=tuple(notes))
 
 
 def directory_in(tree: Path, release: str) -> Path:
@@ -188,6 +263,11 @@ def _fill(tree: Path, supply: Supply, chosen: Mapping[str, Module], others: Sequ
             place.with_suffix(".ko.xz").write_bytes(data)
         else:
             place.write_bytes(formats.decompress(data, file))
+    cache.write_if_changed(tree / DRIVER_LIST, " ".join(supply.drivers) + "\n")
+    # So "modprobe mana" loads whichever modules do its job.
+    renamed = {usual: names for usual, names in supply.roles.items() if names != [usual]}
+    aliases = (f"alias {usual} {name}\n" for usual, names in renamed.items() for name in names)
+    cache.write_if_changed(tree / "etc/modprobe.d/mana.conf", "".join(aliases))
     if others:
         # With this, the kernel loads by itself what a command needs.
         (tree / "usr/sbin").mkdir()
@@ -199,7 +279,13 @@ def _fill(tree: Path, supply: Supply, chosen: Mapping[str, Module], others: Sequ
 def install(supply: Supply, chosen: Mapping[str, Module], others: Sequence[Path] = ()) -> Path:
     """A tree to lay over a guest's root, ready for modprobe."""
     contents = [name + cache.sha256_of(module.data) for name, module in chosen.items()]
-    names = [supply.release, supply.built_in or "", *contents, *map(module_name, others)]
+    names = [
+        supply.release,
+        supply.built_in or "",
+        repr(supply.roles),
+        *contents,
+        *map(module_name, others),
+    ]
     return cache.entry(
         "modules", [*names, *others], lambda tree: _fill(tree, supply, chosen, others)
     )

@@ -2,15 +2,15 @@
 """What the tree that --driver names comes to, when it is laid over a kernel's source."""
 
 import re
-import shutil
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...base import cache, host, process
 from ...base.console import listed
 from ...base.errors import LabError, UsageError
-from . import driver, kbuild, trees
+from . import driver, headers, kbuild, trees
 
 _PARTS = (*driver.DRIVER_PARTS, *kbuild.KCONFIGS.values())
 
@@ -29,6 +29,11 @@ class Tree:
 
     @classmethod
     def at(cls, path: Path) -> "Tree":
+        if headers.is_directory_of(path):
+            raise UsageError(
+                f"{path} has a kernel's headers, and no driver; give it as --headers, with the "
+                "kernel as --kernel and the driver's source as --driver"
+            )
         if not has_driver(path):
             # A bisection has to skip a commit from before the driver.
             raise (LabError if trees.is_source(path) else UsageError)(
@@ -45,6 +50,12 @@ class Tree:
             for name, text in files.items()
             if text is not None and driver.is_in(name, parts)
         }
+
+    def whole_drivers(self) -> list[str]:
+        """Those that can be built with no file of the kernel's drivers."""
+        parts = driver.MODULE_DIRECTORIES
+        names = self.read(tuple(parts.values()))
+        return [name for name, part in parts.items() if driver.is_whole(part, names)]
 
     def edited(self, base: Path) -> list[str]:
         """The code that the user has changed, as far as that can be told."""
@@ -84,9 +95,7 @@ def _laid_over(tree: Tree, base: Path, parts: tuple[str, ...]) -> tuple[dict[str
     """A directory with a Makefile is whole, so what it lacks was deleted. Others are added."""
     own, given = driver.read_files(base, parts), tree.read(parts)
     is_whole = trees.is_source(tree.path)
-    whole = [
-        part for part in parts if is_whole or {f"{part}/Makefile", f"{part}/Kbuild"} & {*given}
-    ]
+    whole = [part for part in parts if is_whole or driver.is_whole(part, given)]
     gone = [
         name
         for name in own
@@ -97,14 +106,26 @@ def _laid_over(tree: Tree, base: Path, parts: tuple[str, ...]) -> tuple[dict[str
     return {name: text for name, text in (own | given).items() if name not in gone}, gone
 
 
-def lay(tree: Tree, base: Path) -> Overlay:
+def _check_buildable(tree: Tree, source: driver.Source, parts: Iterable[str]) -> None:
+    """Headers have no source with which a folder could be completed."""
+    for part in parts:
+        if any(driver.is_in(name, [part]) for name in source) and not driver.is_whole(part, source):
+            raise UsageError(
+                f"{tree.label} has only a part of {part}, and the lab has no source for this "
+                "kernel; give that whole folder, with its Makefile"
+            )
+
+
+def lay(tree: Tree, base: Path, own_version: str = "") -> Overlay:
+    """The base is a kernel's source, or else a part of it, whose version has to be given."""
     if tree.path.resolve() == base.resolve():
         edited = list(filter(trees.is_code, tree.changes))
     else:
         edited = tree.edited(base)
-    own_version, version = trees.version(base), trees.version(tree.path)
-    # The RDMA core is tied to its kernel.
-    parts = _PARTS + (driver.CORE_PARTS if version in ("", own_version) else ())
+    own_version, version = own_version or trees.version(base), trees.version(tree.path)
+    # The RDMA core is tied to its kernel. With no source of that, only an edit is known to differ.
+    may_differ = (base / driver.RDMA_CORE).exists() or any(map(driver.is_core, edited))
+    parts = _PARTS + (driver.CORE_PARTS if may_differ and version in ("", own_version) else ())
     source, gone = _laid_over(tree, base, parts)
     own = driver.read_files(base, driver.CORE_PARTS)
     if all(source.get(name) == own.get(name) for name in filter(driver.is_core, [*source, *gone])):
@@ -116,6 +137,7 @@ def lay(tree: Tree, base: Path) -> Overlay:
             f"--driver cannot build the changes to {listed(left)} in {tree.label} for Linux "
             f"{own_version}; give a whole tree with no .config as --kernel, to build all of it"
         )
+    _check_buildable(tree, source, driver.MODULE_DIRECTORIES.values())
     is_elsewhere = version and tree.path.resolve() != base.resolve()
     built = "the drivers and the RDMA core" if any(map(driver.is_core, source)) else "the drivers"
     note = f"Of {tree.label}, only {built} were built; the rest is Linux {own_version}."
@@ -131,9 +153,9 @@ class Configuration:
     unset: tuple[str, ...] = ()  # new options of the drivers' that are off by default
 
 
-def _evaluate(text: str, own: list[str], objects: Path) -> dict[str, str]:
+def _evaluate(text: str, own: list[str], base: driver.Base) -> dict[str, str]:
     """Run the kernel's Kconfig on the text, in a world of only the options that it names."""
-    settings = {kbuild.WAIVED: "y", **kbuild.settings(objects / ".config")}
+    settings = {kbuild.WAIVED: "y", **kbuild.settings(base.objects() / ".config")}
     world = "config MODULES\n\tdef_bool y\n\tmodules\n"
     for name in set(re.findall(r"\b\d*[A-Z][A-Z\d_]*\b", text)) - {"MODULES", *own}:
         value = settings.get(name, "n")
@@ -141,9 +163,11 @@ def _evaluate(text: str, own: list[str], objects: Path) -> dict[str, str]:
         world += f"config {name}\n\t{kind}\n\tdefault {value}\n"
     with tempfile.TemporaryDirectory() as directory:
         cache.write_if_changed(Path(directory, "Kconfig"), world + text)
-        shutil.copyfile(objects / ".config", Path(directory, ".config"))
-        conf = objects.absolute() / "scripts/kconfig/conf"
-        process.run([conf, "--olddefconfig", "Kconfig"], cwd=Path(directory))
+        lines = (
+            f"CONFIG_{x}={value}\n" for x, value in (dict(driver.AS_MODULES) | settings).items()
+        )
+        cache.write_if_changed(Path(directory, ".config"), "".join(lines))
+        process.run([base.kconfig_program(), "--olddefconfig", "Kconfig"], cwd=Path(directory))
         return kbuild.settings(Path(directory, ".config"))
 
 
@@ -156,7 +180,7 @@ def configuration(overlay: Overlay, base: driver.Base) -> Configuration:
     own = re.findall(r"^(?:menu)?config (\w+)", text, re.MULTILINE)
     before, after = (
         kbuild.settings(base.objects() / ".config"),
-        _evaluate(text, own, base.objects()),
+        _evaluate(text, own, base),
     )
     for option, name in kbuild.KCONFIGS.items():
         if option in before and option not in after:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...base import cache
 from ...base.arch import Arch
+from ...base.paths import cache_root
 from . import built, kbuild
 from .image import Kernel
 from .trees import BuildDirectory
@@ -33,12 +34,19 @@ class BuiltKernel:
     def objects(self) -> Path:
         return built.objects(self.series, self.target)
 
+    def was_built(self) -> bool:
+        """Perhaps from another configuration, since the exact answer would need the source."""
+        return any(cache_root().glob(f"{built.name(self.series, self.target)}-*/{cache.COMPLETE}"))
+
     def get(self) -> Kernel:
         package = " ".join((self.source().parent / ".versions").read_text().split())
         return BuildDirectory(self.objects()).get(f"built from Debian's {package}")
 
     def make(self, *arguments: str) -> str:
         return kbuild.make(self.objects(), self.arch, *arguments)
+
+    def kconfig_program(self) -> Path:
+        return self.objects() / kbuild.KCONFIG_PROGRAM
 
     def recipe(self) -> cache.Recipe:
         return [self.objects()]

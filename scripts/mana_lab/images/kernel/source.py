@@ -7,14 +7,7 @@ from pathlib import Path
 
 from ...base import cache, process
 from ...base.console import step
-from ...base.debian import Suite
-
-SUITES = {
-    "6.1": "bookworm",
-    "6.12": "trixie",
-    "6.18": "trixie-backports",
-    "7.3": "trixie-backports",
-}
+from . import archive
 
 
 def linux_source(series: str, name: str, parts: Sequence[str] = ()) -> Path:
@@ -22,12 +15,13 @@ def linux_source(series: str, name: str, parts: Sequence[str] = ()) -> Path:
     package = f"linux-source-{series}"
 
     def fetch(directory: Path) -> None:
+        suite = archive.suite_of(package, f"the source of Linux {series}")
         with step(f"Fetching the {name.removeprefix('linux-')} of Linux {series}"):
-            Suite(SUITES[series]).unpack([package], directory)
+            suite.unpack([package], directory)
             # One graphics driver's register headers are a third of the tree.
             tar = ["tar", "--no-same-owner", "--exclude=*/drivers/gpu/drm/amd/include"]
             tar += ["-I", "xz -T0", "-xf", f"usr/src/{package}.tar.xz"]
             process.run([*tar, *(f"{package}/{part}" for part in parts)], cwd=directory)
             shutil.rmtree(directory / "usr")
 
-    return cache.entry(f"{name}-{series}", [SUITES[series], *parts], fetch) / package
+    return cache.entry(f"{name}-{series}", parts, fetch) / package

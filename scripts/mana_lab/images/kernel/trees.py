@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...base import cache, host, process
-from ...base.arch import ARM64, X86_64, Arch
+from ...base.arch import Arch
 from ...base.console import step
 from ...base.errors import LabError
 from . import binary, driver, formats, kbuild
@@ -45,10 +45,14 @@ def code_in(tree: Path) -> Iterator[str]:
             yield from (f"{place}/{name}" for name in names if _CODE_FILE.fullmatch(name))
 
 
+def version_in(makefile: Path) -> str:
+    text = makefile.read_text(errors="replace")
+    return ".".join(re.findall(r"^(?:VERSION|PATCHLEVEL|SUBLEVEL) = (\d+)", text, re.MULTILINE))
+
+
 def version(tree: Path) -> str:
     """Such as 6.12.8, or nothing if this is no whole tree."""
-    makefile = (tree / "Makefile").read_text(errors="replace") if is_source(tree) else ""
-    return ".".join(re.findall(r"^(?:VERSION|PATCHLEVEL|SUBLEVEL) = (\d+)", makefile, re.MULTILINE))
+    return version_in(tree / "Makefile") if is_source(tree) else ""
 
 
 def _lost_sources(objects: Path) -> Iterator[Path]:
@@ -73,11 +77,11 @@ class BuildDirectory:
 
     @property
     def arch(self) -> Arch:
-        return ARM64 if "ARM64" in self.settings else X86_64
+        return kbuild.machine_of(self.settings)[0]
 
     @property
     def page_kib(self) -> int:
-        return next((kib for kib in (16, 64) if f"ARM64_{kib}K_PAGES" in self.settings), 4)
+        return kbuild.machine_of(self.settings)[1]
 
     @functools.cached_property
     def supply(self) -> Supply:
@@ -99,6 +103,9 @@ class BuildDirectory:
 
     def objects(self) -> Path:
         return self.path
+
+    def kconfig_program(self) -> Path:
+        return self.path.absolute() / kbuild.KCONFIG_PROGRAM
 
     def recipe(self) -> None:
         return None

@@ -8,8 +8,8 @@ from pathlib import Path
 from ...guest import health
 from ...guest.guest import Guest
 from ...images import rdma_core
+from ...vm.booting import boot
 from ...vm.machine import Adapter, escape
-from ...vm.running import boot
 from .. import needs, rigs
 from ..definition import Family, Tier
 from ..net import Net, cabled
@@ -100,7 +100,9 @@ def two_machines(guest: Guest, net: Net) -> None:
         hub = {"type": "hubport", "id": "plug", "hubid": rigs.FIRST_HUB, "netdev": "wire"}
         vm.qmp("netdev_add", hub)
         adapter = Adapter([f"{wire},server=off"], {"mac": "02:00:00:00:03:00"})
-        other = dataclasses.replace(vm.machine, adapters=[adapter], qemu_args=(), logs_blocks=False)
+        other = dataclasses.replace(
+            vm.machine, adapters=[adapter], qemu_args=(), logs_blocks=False, may_resume=False
+        )
         logs = vm.files.directory.with_name(f"{vm.files.directory.stem}-second.logs")
         with boot(other, logs) as second:
             pair = Pair(_node(guest, "192.0.2.1"), on_mana(second, 2).using(_release(guest)))

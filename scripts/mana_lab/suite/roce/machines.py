@@ -7,14 +7,15 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...images.guests import GUESTS
+from ...images import guests
 from ...images.rdma_core import releases
+from ...vm.booting import boot
 from ...vm.machine import Adapter, Machine, escape
-from ...vm.running import Vm, boot
+from ...vm.running import Vm
 
 
 def with_tools(guest: str) -> Machine:
-    kernel = GUESTS[guest].get()
+    kernel = guests.named(guest).get()
     return Machine(kernel, trees=[release.tree() for release in releases(kernel.arch)])
 
 
