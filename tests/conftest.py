@@ -2,9 +2,9 @@
 """Shared by every pytest directory."""
 
 import os
+import re
 import select
 import signal
-import struct
 import subprocess
 import sys
 import textwrap
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from mana_lab.base.errors import GoneError
 from mana_lab.base.paths import CHECKOUT
 from mana_lab.vm.timing import PRESETS
 
@@ -28,6 +29,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: run only with --full")
+    config.addinivalue_line("markers", "real_series: ask an archive for stable and latest")
     config.addinivalue_line("markers", "slow: run only with --slow")
 
 
@@ -38,17 +40,13 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item not in left_out]
 
 
-@pytest.fixture
-def rpm():
-    """Pack one directory of a tree as an RPM package, whose headers say nothing."""
-
-    def pack(root, directory):
-        command = f"find ./{directory} | cpio --create --format=newc | zstd"
-        packed = subprocess.run(command, shell=True, cwd=root, capture_output=True, check=True)
-        header = b"\x8e\xad\xe8\x01" + struct.pack(">III", 0, 1, 3) + bytes(16 + 3)
-        return b"\xed\xab\xee\xdb" + bytes(92) + header + bytes(5) + header + packed.stdout
-
-    return pack
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """Skip what needs a version that is gone. Check has made sure of stable and latest."""
+    report = (yield).get_result()
+    gone = call.excinfo and re.search(f"{GoneError.SIGN} .*", str(call.excinfo.value))
+    if gone and item.path.parent.name == "functional":
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, gone[0])
 
 
 @pytest.fixture

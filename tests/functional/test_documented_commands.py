@@ -136,7 +136,7 @@ def test_a_block_runs(page, words, home, monkeypatch):
     make_a_tree_with_a_fix()
     meant = {
         r"--kernel BUILD OLD NEW": "--kernel ~/linux-build ~/linux ~/linux",
-        r"OLD NEW": "6.12 7.3",
+        r"OLD NEW": "stable latest",
         r"--revert (COMMIT\.\.\.|\w+)": "--driver ~/linux --revert HEAD",
         r"--seeds \d+": "--seeds 2",
         r"SEED": "R02S" + "1" * 32,
@@ -150,7 +150,7 @@ def test_a_block_runs(page, words, home, monkeypatch):
 @pytest.mark.usefixtures("home")
 @pytest.mark.parametrize(("page", "words"), BOOTED)
 def test_a_command_line_gives_a_guest_the_device(page, words):
-    kernel = guests.named("6.12-x86_64").get()
+    kernel = guests.named("stable-x86_64").get()
     Path("vmlinuz").symlink_to(kernel.image)
     manual.write_leasing_initramfs(kernel, Path("initrd.img"))
     command = manual.block(*BOOTED[0])

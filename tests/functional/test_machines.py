@@ -4,6 +4,8 @@
 import dataclasses
 import os
 import signal
+import threading
+from contextlib import closing
 
 import pytest
 
@@ -12,13 +14,13 @@ from mana_lab.base.errors import DriverError, ExitStatus, LabError
 from mana_lab.guest import health, modules, proof
 from mana_lab.images import guests
 from mana_lab.suite import ethernet
-from mana_lab.vm import running
+from mana_lab.vm import booting, running
 from mana_lab.vm.agent import Command, Result
 from mana_lab.vm.booting import boot
 from mana_lab.vm.endings import HangError
 from mana_lab.vm.machine import USER_NETWORK, Adapter, Machine
 
-GUEST = "6.12-x86_64"
+GUEST = "stable-x86_64"
 # More than the kernel's log holds
 FLOOD = (
     "echo on > /proc/sys/kernel/printk_devkmsg; echo 1 > /proc/sys/kernel/printk; "
@@ -79,7 +81,9 @@ def test_jobs_run_side_by_side_and_end_by_their_deadlines(kernel):
         with pytest.raises(LabError, match="not those that it was given"):
             proof.check_files(given, vm.finish(vm.start(proof.hashing(given))))
         with pytest.raises(LabError, match="runs a vmlinux"):
-            proof.check_build_ids(guests.named("7.3-x86_64").get(), proof.build_ids(running_ids))
+            proof.check_build_ids(
+                guests.named("latest-arm64-16k").get(), proof.build_ids(running_ids)
+            )
 
         os.kill(vm.pid, signal.SIGKILL)
         with pytest.raises(LabError, match="QEMU was ended by a signal") as raised:
@@ -95,15 +99,26 @@ def test_qemus_refusal_is_shown_and_blames_no_driver(kernel):
 
 
 @pytest.mark.full
-def test_a_boot_that_hangs_is_repeated(kernel, monkeypatch, capsys):
-    # The first boot is declared hung at once, and the second gets all the time that it needs.
-    patience, await_boot = iter([0, 600]), running.Vm.await_boot
-    monkeypatch.setattr(running.Vm, "await_boot", lambda vm, _: await_boot(vm, next(patience)))
-    with boot(Machine(kernel), "hung-boot") as vm:
-        assert vm.run("echo alive") == "alive"
-        assert vm.files.directory.name == "hung-boot-2"
-        assert vm.files.directory.with_name("hung-boot").joinpath("qemu.log").exists()
-    assert "starting it again" in capsys.readouterr().err
+def test_a_host_that_starves_the_guests_timer_does_not_end_the_boot(kernel):
+    """Without no_timer_check, Linux says so in each such boot, and panics in about half."""
+    machine, is_up = Machine(kernel), threading.Event()
+    with booting.prepare(machine, "starved") as files, closing(running.Vm(machine, files)) as vm:
+
+        def starve():
+            for _ in range(600):
+                if is_up.wait(0.02):
+                    return
+                os.kill(vm.pid, signal.SIGSTOP)
+                is_up.wait(0.05)
+                os.kill(vm.pid, signal.SIGCONT)
+
+        (starving := threading.Thread(target=starve)).start()
+        try:
+            vm.await_boot(600)
+        finally:
+            is_up.set()
+            starving.join()
+        assert "MP-BIOS bug" not in vm.run("dmesg")
 
 
 @pytest.mark.full
@@ -125,7 +140,7 @@ def test_no_qemu_outlives_the_lab(kill_lab, number):
     code = f"""
         from mana_lab.base import process
         from mana_lab.images import guests
-        from mana_lab.vm import machine, running
+        from mana_lab.vm import booting, machine
         def main():
             with booting.boot(machine.Machine(guests.named("{GUEST}").get()), "killed") as vm:
                 print(vm.pid)

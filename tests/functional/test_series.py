@@ -40,7 +40,7 @@ def put_under_git(tree):
 def test_the_series_applies_and_holds_the_whole_device(patches, tmp_path):
     for name in {each.file for patch in series.patches() for each in patch.insertions}:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source.tree() / name, tmp_path / name)
+        shutil.copy(source.tree_of_series() / name, tmp_path / name)
     put_under_git(tmp_path)
     git(tmp_path, "am", *patches)
     assert len(patches) == 14
@@ -66,8 +66,13 @@ def test_the_exported_files_keep_to_public_headers_and_all_warnings():
 
 @pytest.mark.full
 def test_checkpatch_finds_no_error(patches):
-    command = [source.tree() / "scripts/checkpatch.pl", "--no-signoff", "--terse", *patches]
-    lines = process.capture(command, cwd=source.tree()).stdout.splitlines()
+    command = [
+        source.tree_of_series() / "scripts/checkpatch.pl",
+        "--no-signoff",
+        "--terse",
+        *patches,
+    ]
+    lines = process.capture(command, cwd=source.tree_of_series()).stdout.splitlines()
     # A patch with nothing to remark on gets no line.
     assert {line.split(",")[0] for line in lines if line.startswith("total")} == {"total: 0 errors"}
     # The second patch lists every directory, and samples have no place for a comment.
@@ -79,7 +84,7 @@ def test_checkpatch_finds_no_error(patches):
 def test_the_series_builds_and_passes_its_qtests(patches):
     tree = BUILD / "series"
     shutil.rmtree(tree, ignore_errors=True)
-    shutil.copytree(source.tree(), tree, symlinks=True)
+    shutil.copytree(source.tree_of_series(), tree, symlinks=True)
     put_under_git(tree)
     devices = "ARM_VIRT ARM_SMMUV3 PCIE_PORT".split()
     device_set = tree / "configs/devices/aarch64-softmmu/small.mak"

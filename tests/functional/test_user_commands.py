@@ -12,6 +12,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+import packing
 import pytest
 from user import LAB, Shell, lab, machines, put, put_driver, verdicts
 
@@ -91,7 +92,7 @@ def qmp(command, **arguments):
 
 
 def test_shell_inspect_and_inject():
-    with Shell("--kernel", "6.12-debug") as shell:
+    with Shell("--kernel", "stable-debug") as shell:
         shell.type("modprobe mana; dhcp-lease eth0; modprobe -a ib_uverbs mana_ib")
         shell.type(f"echo 1 > {rdma.HUGE_PAGES}/nr_hugepages")
         shell.type("verbs-patterns -k mana_ 1 spliced || exit")
@@ -164,7 +165,7 @@ def test_a_fall_back_to_small_pages_passes_and_shows():
 
 
 @pytest.mark.full
-def test_a_build_directory_passes_and_packages_that_have_lost_rc_fail(rpm):
+def test_a_build_directory_passes_and_packages_that_have_lost_rc_fail():
     base = guests.small_kernel(64)
     no_rc = driver.Edit(f"{driver.MODULE_DIRECTORIES['mana_ib']}/qp.c", RC_CALL, "-EOPNOTSUPP")
     kernel = driver.with_driver(
@@ -173,10 +174,8 @@ def test_a_build_directory_passes_and_packages_that_have_lost_rc_fail(rpm):
     put(f"root/boot/vmlinuz-{kernel.release}", gzip.compress(kernel.image.read_bytes(), 1))
     shutil.copytree(kernel.tree / "usr/lib", "root/lib")
     for part in ("boot", "lib"):
-        put(f"my rpms/kernel-{part}.rpm", rpm("root", part))
-    put("root/DEBIAN/control", "Package: k\nVersion: 1\nArchitecture: all\n")
-    Path("root/DEBIAN").chmod(0o755)
-    process.run(["dpkg-deb", "--build", "-Zgzip", "-z1", "root", "a b.deb"])
+        packing.rpm(f"my rpms/kernel-{part}.rpm", "root", part)
+    packing.deb("a b.deb", "root", "boot", "lib")
     put("script", "grep -w lab.mark=1 /proc/cmdline; ls /sys/bus/pci/devices/*/iommu_group")
     options = ["--kernel", base.objects(), "--kernel", "a b.deb", "--kernel", "my rpms"]
     options += ["--kernel-args", "lab.mark=1", "--qemu-args=-machine iommu=smmuv3"]

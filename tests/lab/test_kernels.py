@@ -3,9 +3,8 @@ import pytest
 
 from mana_lab.base.arch import ARM64
 from mana_lab.base.errors import LabError
-from mana_lab.images.kernel import kbuild
+from mana_lab.images.kernel import archive, kbuild
 from mana_lab.images.kernel.driver import Edit, edited
-from mana_lab.images.kernel.stock import newest_release
 
 PACKAGES = [
     "linux-image-6.1.0-9-cloud-amd64",
@@ -28,7 +27,7 @@ PACKAGES = [
     ],
 )
 def test_newest_release(series, release):
-    assert newest_release(PACKAGES, series, "cloud-amd64") == release
+    assert [None, *archive.releases(PACKAGES, series, "cloud-amd64")][-1] == release
 
 
 def test_edit_changes_a_copy():

@@ -91,9 +91,23 @@ def test_a_commit_is_taken_out_of_the_files_as_they_are(commit):
     before = {path: path.read_bytes() for path in tip.path.rglob("*") if path.is_file()}
     assert revert.without(tip, "HEAD~3").changes == {name: "\n".join("abcDefgZ") + "\n"}
     assert {path: path.read_bytes() for path in tip.path.rglob("*") if path.is_file()} == before
-    for each, message in (("HEAD~2", "overlap.*a.c"), ("HEAD", "none of"), ("--x", "not a commit")):
+    put(tip.path, {name: "\n".join("XbcdefgZ") + "\n"})
+    for each, message in (("HEAD~3", "overlap.*a.c"), ("HEAD", "none of"), ("--x", "not a commit")):
         with pytest.raises(LabError, match=message):
             revert.without(tip, each)
+
+
+def test_later_commits_that_overlap_are_taken_out_too_and_named(commit, capsys):
+    a, b = f"{DRIVER}/a.c", f"{DRIVER}/b.c"
+    commit({a: "abcdefgh", b: "abcdefgh"})
+    commit({a: "Abcdefgh"})  # the one to take out
+    commit({a: "AbcdefgH"})
+    commit({a: "XbcdefgH", b: "Abcdefgh"})  # overlaps it
+    commit({b: "AbcdefgH"})
+    reverted = revert.without(commit({b: "YbcdefgH"}), "HEAD~4")  # overlaps that one
+    assert reverted.changes == dict.fromkeys([a, b], "\n".join("abcdefgH") + "\n")
+    assert reverted.label.partition("and the later")[2].count("(title)") == 2
+    assert "are taken out with it" in capsys.readouterr().err
 
 
 def test_a_rename_is_undone_with_its_fix(commit):

@@ -9,61 +9,17 @@ import struct
 import subprocess
 import time
 
+import packing
 import pytest
+from made_up import CONFIG, DRIVER, PACKERS, RELEASE, arm64_image, put
 
 from mana_lab.base.arch import ARM64, X86_64
 from mana_lab.base.errors import DriverError, LabError, UsageError
 from mana_lab.images import choice, provider, toolchain
 from mana_lab.images.choice import Choice
-from mana_lab.images.kernel import binary, formats, staleness, trees
+from mana_lab.images.kernel import formats, staleness, trees
 from mana_lab.images.kernel.overlay import Tree
 from mana_lab.images.kernel.stock import StockKernel
-
-RELEASE = "5.14.0-1.el9"
-OPTIONS = [*binary._NEEDED_OPTIONS, *binary._MACHINE_OPTIONS[ARM64], "MICROSOFT_MANA"]
-OPTIONS += ["MODULES", "ARM64", "ARM64_64K_PAGES"]
-CONFIG = "".join(f"CONFIG_{option}=y\n" for option in OPTIONS)
-DRIVER = "drivers/net/ethernet/microsoft/mana"
-
-
-def zstd(data):
-    return subprocess.run(["zstd", "-c"], input=data, capture_output=True, check=True).stdout
-
-
-PACKERS = {"": bytes, ".gz": gzip.compress, ".xz": lzma.compress, ".zst": zstd}
-
-
-def put(path, data):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data.encode() if isinstance(data, str) else data)
-    return path
-
-
-def arm64_image(page_code=3, release=RELEASE):
-    header = bytes(24) + bytes([page_code << 1]) + bytes(31) + b"ARM\x64"
-    return header + f"Linux version %s \0Linux version {release} (a@b)".encode()
-
-
-@pytest.fixture
-def module(tmp_path):
-    def make(depends="", release=RELEASE, mark=""):
-        fields = f"{mark}\\0depends={depends}\\0vermagic={release} SMP\\0"
-        source = f'.section .modinfo\n.ascii "{fields}"\nsymbol:\n'
-        subprocess.run(["as", "-o", tmp_path / "m.o"], input=source.encode(), check=True)
-        return (tmp_path / "m.o").read_bytes()
-
-    return make
-
-
-@pytest.fixture
-def installed(tmp_path, module):
-    root = tmp_path / "my kernel"
-    put(root / f"boot/vmlinuz-{RELEASE}", arm64_image())
-    put(root / f"boot/config-{RELEASE}", CONFIG)
-    put(root / f"lib/modules/{RELEASE}/kernel/mana.ko.xz", lzma.compress(module("page-pool")))
-    put(root / f"lib/modules/{RELEASE}/kernel/page-pool.ko.zst", zstd(module()))
-    put(root / f"lib/modules/{RELEASE}/kernel/unrelated.ko", module())
-    return root
 
 
 def modules_of(path, **options):
@@ -164,11 +120,11 @@ def test_given_modules_are_never_ignored(tmp_path, built, module, monkeypatch):
         modules_of("6.12", modules=given)
 
 
-def test_a_backport_for_a_stable_abi_wins(installed, tmp_path, module, rpm):
+def test_a_backport_for_a_stable_abi_wins(installed, tmp_path, module):
     backport = module(release="5.14.0-0.el9 modversions")
     file = put(installed / "lib/modules/5.14.0-0.el9/extra/mana.ko", backport)
     for part in ("boot", "lib"):
-        put(tmp_path / f"rpms/{part}.rpm", rpm(installed, part))
+        packing.rpm(tmp_path / f"rpms/{part}.rpm", installed, part)
     assert modules_of(tmp_path / "rpms")["mana"] == backport
     (link := installed / f"lib/modules/{RELEASE}/weak-updates/mana.ko").parent.mkdir()
     link.symlink_to(f"/{file.relative_to(installed)}")
@@ -221,14 +177,11 @@ def test_a_missing_option_or_another_page_size_is_named(installed):
 
 
 def test_debs(installed, tmp_path, module):
-    control = "Package: k\nVersion: 1\nArchitecture: all\nMaintainer: m\nDescription: d\n"
-    put(installed / "DEBIAN/control", control).parent.chmod(0o755)
     debs = put(tmp_path / "my debs/linux-headers-6.12.0-devel_9_all.deb", "never opened").parent
 
     def pack(revision):
         package = debs / f"linux-image-6.12.0-devel-x_6.12.0-{revision}_all.deb"
-        subprocess.run(["dpkg-deb", "--build", installed, package], check=True)
-        return package
+        return packing.deb(package, installed, "boot", "lib")
 
     assert set(modules_of(pack(9))) == set(modules_of(debs)) == {"mana", "page_pool"}
     put(next(installed.rglob("mana.ko.xz")), lzma.compress(module()))
@@ -237,9 +190,9 @@ def test_debs(installed, tmp_path, module):
         modules_of(debs)
 
 
-def test_rpm_set(installed, tmp_path, rpm):
-    core = put(tmp_path / "rpms/kernel-core.rpm", rpm(installed, "boot"))
-    modules = put(tmp_path / "rpms/kernel-modules.rpm", rpm(installed, "lib"))
+def test_rpm_set(installed, tmp_path):
+    core = packing.rpm(tmp_path / "rpms/kernel-core.rpm", installed, "boot")
+    modules = packing.rpm(tmp_path / "rpms/kernel-modules.rpm", installed, "lib")
     put(tmp_path / "rpms/kernel-debuginfo-5.rpm", "never opened")
     assert set(modules_of(core.parent)) == {"mana", "page_pool"}
     with pytest.raises(LabError, match="no mana driver"):

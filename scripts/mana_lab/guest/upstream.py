@@ -15,6 +15,8 @@ DIRECTORY = BUGS / "upstream"
 
 Version = tuple[int, ...]
 
+_AFTER_BACKPORTS = (5, 15)
+
 
 @dataclass(frozen=True)
 class Span:
@@ -63,6 +65,9 @@ class UpstreamBug:
     spoils: bool  # the machine is of no use afterwards
 
     def is_in(self, version: Version) -> bool:
+        """An enterprise kernel has a backport of unknown age, which should take each fix."""
+        if version and version < _AFTER_BACKPORTS:
+            return not self.fix
         return any(version in span for span in self.spans)
 
     def __str__(self) -> str:

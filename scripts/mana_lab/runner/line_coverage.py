@@ -24,6 +24,7 @@ from ..images.kernel.modules import DRIVERS
 from ..vm.files import Files
 from ..vm.machine import Machine
 
+_ADDED = ("_sub_", "__pfx_", "__cfi_")  # by KASAN, and as padding before each function
 _BLOCK = re.compile(r"^0x([\da-f]+): *\n((?:OBJD-T: [\da-f]+\n)+)", re.MULTILINE)
 _PLACES = re.compile(r"mana-lab: sections of (\w+):(.*)")
 _SECTION = re.compile(r"Disassembly of section (\S+):")
@@ -137,14 +138,14 @@ def _places(console: str) -> set[tuple[str, str, int]]:
 
 
 def drivers_own(ran: Mapping[Line, bool]) -> dict[Line, bool]:
-    """KASAN adds functions, and an inlined helper's edge can get the line of its caller."""
+    """An inlined helper's edge can get the line of its caller."""
     balance = Counter[str]()
     for line in ran:
         balance[line.function] += 1 if line.is_drivers else -1
     return {
         line: has_run
         for line, has_run in ran.items()
-        if line.is_drivers and balance[line.function] > 0 and not line.function.startswith("_sub_")
+        if line.is_drivers and balance[line.function] > 0 and not line.function.startswith(_ADDED)
     }
 
 

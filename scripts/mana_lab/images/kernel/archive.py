@@ -19,6 +19,7 @@ SERIES = r"\d+\.\d+"
 
 _OLDEST_SUITE = "bookworm"
 _OLDEST, _NEWEST_TRIED = (6, 1), (7, 3)
+_today = datetime.date.today
 
 
 def releases(packages: list[str], series: str, flavour: str) -> list[str]:
@@ -50,7 +51,7 @@ def stable() -> str:
 @functools.cache
 def latest() -> str:
     """The archive is asked once a day. With no network, its last answer stands."""
-    name, today = f"{LATEST}-series", str(datetime.date.today())
+    name, today = f"{LATEST}-series", str(_today())
     try:
         return debian.answer(debian.remembered(name, lambda: _newest_in([*debian.suites()]), today))
     except LabError:
