@@ -14,12 +14,14 @@ from mana_lab.base import cache, process
 from mana_lab.base.arch import ARM64
 from mana_lab.base.debian import Suite
 from mana_lab.bugs import descriptions
+from mana_lab.guest import upstream
 from mana_lab.images.kernel import archive, driver, fitting
 from mana_lab.images.kernel.driver import Edit
 
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
 full = pytest.mark.full
 
+HARMLESS = ("excused", "rule-warning")
 PAGE_TYPE_SHIFT = descriptions.load("page-type-shift").edits
 
 
@@ -136,10 +138,10 @@ def test_a_driver_that_is_split_into_a_core_and_a_transport(transport, rdma):
 
 
 @full
-@pytest.mark.parametrize(("has_jumbo_frames", "tier"), [(True, "standard"), (False, "smoke")])
-def test_an_old_enterprise_driver_passes_and_skips_what_it_lacks(has_jumbo_frames, tier):
+@pytest.mark.parametrize("has_jumbo_frames", [True, False])
+def test_an_old_enterprise_driver_passes_and_skips_what_it_lacks(has_jumbo_frames):
     stand_ins.put_enterprise_driver("linux", has_jumbo_frames=has_jumbo_frames)
-    lab("run", "--kernel", "6.12", "--driver", "linux", "--tier", tier)
+    lab("run", "--kernel", "6.12", "--driver", "linux", "--tier", "smoke")
     (machine,) = machines()
     found, sent = verdicts(machine), machine["coverage"]["command_versions"]
     assert [found[name] for name in ("traffic", "verbs", "regions", "rc")] == [
@@ -149,3 +151,13 @@ def test_an_old_enterprise_driver_passes_and_skips_what_it_lacks(has_jumbo_frame
     assert found["mtu"] == ("pass" if has_jumbo_frames else "skip")
     assert sent["CONFIG_VPORT_RX"] == [1]
     assert sent["CREATE_ADAPTER"] == sent["GET_ADAPTER_CAP"] == sent["QUERY_HWC_TIMEOUT"] == []
+
+
+@full
+def test_an_old_enterprise_driver_fails_only_for_fixes_that_it_could_take():
+    stand_ins.put_enterprise_driver("linux", has_jumbo_frames=True)
+    assert "Backport " in lab("run", "--kernel", "6.12", "--driver", "linux", status=1)
+    findings = [each for outcome in machines()[0]["outcomes"] for each in outcome["findings"]]
+    failures = [x for x in findings if not x["is_known"] and x["kind"] not in HARMLESS]
+    assert [each for each in failures if not each["bug"]] == []
+    assert all(upstream.bugs()[each["bug"]].fix for each in failures)

@@ -24,7 +24,7 @@ def exercise_ethernet(vm):
 
 def exercise_rdma(vm):
     devices = modules.load_rdma(vm)
-    rdma.query_devices(vm, devices)
+    assert rdma.query_devices(vm, devices)
     for device in devices:
         before = rdma.regions_by_page_type(vm)[HUGE_PAGE_TYPE]["created"]
         rdma.register_regions(vm, device)

@@ -74,7 +74,7 @@ def test_a_kmod_for_a_kernel_without_the_driver(installed, own, module, tmp_path
 
 def test_a_backport_for_another_release_is_never_left_out_in_silence(installed, module):
     put(installed / "lib/modules/5.14.0-0.el9/extra/mana.ko", module(mark=VF))
-    assert "weak-updates" in kernel_with(installed, installed).notes[0]
+    assert "weak-updates" in kernel_with(installed, installed).notes[-1]
 
 
 def test_a_packages_links_stay_inside_it(installed, tmp_path):

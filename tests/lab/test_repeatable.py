@@ -69,7 +69,7 @@ def test_an_archive_loses_its_times_and_nothing_else(tmp_path):
         os.utime(tree / "070701", (time, time))
         with archive.open("wb") as output:
             for _ in range(2):
-                rootfs._append_archive(tree, output)
+                rootfs._append_archive(rootfs._Layer(tree), output)
         versions.append(archive.read_bytes())
     unattended.clear_times(archive)
     assert archive.read_bytes() == versions[0] != versions[1]

@@ -176,7 +176,7 @@ def test_shards_cover_the_matrix_once():
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("run --kernel 6.13", "stock versions are 6.1,"),
+        ("run --kernel 6.13", "stock versions are stable,"),
         ("run --arch x86_64 --page-size 64k", "only 4K"),
         ("run --shard 0/2", "from 1 to N"),
         ("run --shard 1/2", "cannot fill 2 shards"),

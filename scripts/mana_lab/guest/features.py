@@ -8,7 +8,7 @@ from .upstream import Version
 # By the oldest version on which the tests have found them. The names are globs.
 _FEATURES: dict[Version, tuple[str, ...]] = {
     (6, 12): (
-        *("jumbo frames", "RDMA CQs", "RC QPs", "setting rings", "setting rss"),
+        *("jumbo frames", "RDMA CQs", "RC QPs", "port states", "setting rings", "setting rss"),
         *("counter ?x_N_*", "counter hc_?x_*", "handler for hwc-timeout"),
         *("verb context", "verb query-*", "verb doorbell", "verb pd", "verb mr", "verb modify-qp"),
         *("verb cq", "verb rc-qp", "verb raw-cq", "verb raw-qp", "verb wq", "verb rss-qp*"),

@@ -136,6 +136,13 @@ class Choice:
             binary.given_modules(self.modules, "")
         return self._base.arch, self._base.page_kib
 
+    def fetch(self) -> None:
+        """A series that is gone is then known before anything is built."""
+        if isinstance(base := self._base, StockKernel):
+            base.unpacked()
+        elif isinstance(base, BuiltKernel):
+            base.source()
+
     def whole_build(self) -> str:
         """Why a whole kernel will be built, if one will."""
         if isinstance(base := self._base, kbuild.Target):
@@ -192,7 +199,10 @@ class Choice:
         if self.is_debug:
             return BuiltKernel(series, self._target)
         page_kib = self.page_kib or 4
-        return guests.stock(series, self.arch or (X86_64 if page_kib == 4 else ARM64), page_kib)
+        stock = guests.stock(series, self.arch or (X86_64 if page_kib == 4 else ARM64), page_kib)
+        if isinstance(stock, StockKernel) and self.driver and not self.given_headers:
+            return dataclasses.replace(stock, has_headers=True)
+        return stock
 
     def _at_path(self) -> Kernel | BuildDirectory | kbuild.Target:
         path = Path(self.name).absolute()
@@ -225,8 +235,6 @@ class Choice:
     def _from_headers(
         self, base: Kernel | StockKernel | BuiltKernel | BuildDirectory, tree: Tree
     ) -> Kernel:
-        if isinstance(base, StockKernel) and not self.given_headers:
-            base = dataclasses.replace(base, has_headers=True)
         kernel = base if isinstance(base, Kernel) else base.get()
         return _with_driver_from_headers(kernel, self._headers_for(kernel), tree)
 

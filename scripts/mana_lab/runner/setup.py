@@ -97,6 +97,7 @@ def prepare(request: Request, choices: Sequence[Choice]) -> None:
         with only_wrong_usage():
             arch, page_kib = choice.check()
             _check_files(request, arch, page_kib)
+            choice.fetch()
             arches[arch] = None
             if reason := choice.whole_build():
                 say(f"A whole kernel will be built, which can take a quarter of an hour: {reason}.")

@@ -25,10 +25,15 @@ def gid_index(vm: Vm, device: str, address: str) -> int:
     return int(vm.run(f"find-gid {device} {gid}"))
 
 
-def query_devices(vm: Vm, devices: list[str]) -> None:
-    for device in devices:
-        listing = vm.run(f"ibv_devinfo -v -d {device}")
-        vm.expect("PORT_ACTIVE" in listing, f"ibv_devinfo shows no active port on {device}")
+def query_devices(vm: Vm, devices: list[str]) -> bool:
+    """Return whether they say what state their ports are in, as the first mana_ib did not."""
+    listings = {device: vm.run(f"ibv_devinfo -v -d {device}") for device in devices}
+    stating = [device for device in devices if "PORT_NOP" not in listings[device]]
+    for device in stating:
+        vm.expect(
+            "PORT_ACTIVE" in listings[device], f"ibv_devinfo shows no active port on {device}"
+        )
+    return stating == devices
 
 
 def regions_by_page_type(vm: Vm) -> dict[int, dict[str, Any]]:

@@ -18,7 +18,8 @@ STABLE, LATEST = "stable", "latest"
 SERIES = r"\d+\.\d+"
 
 _OLDEST_SUITE = "bookworm"
-_OLDEST, _NEWEST_TRIED = (6, 1), (7, 3)
+_OF_RELEASES = ("6.1", "6.12")
+_FIRST_BACKPORT, _NEWEST_TRIED = (6, 16), (7, 3)
 _today = datetime.date.today
 
 
@@ -68,8 +69,9 @@ def resolved(version: str) -> str:
 
 def has_existed(series: str) -> bool:
     """As far as can be told, since the archive keeps no list of what it has withdrawn."""
-    wanted = numbers(series)
-    return wanted >= _OLDEST and (wanted <= _NEWEST_TRIED or wanted <= numbers(latest()))
+    if (wanted := numbers(series)) < _FIRST_BACKPORT:
+        return series in _OF_RELEASES
+    return wanted <= _NEWEST_TRIED or wanted <= numbers(latest())
 
 
 def _suites(arch: str) -> Iterator[Suite]:

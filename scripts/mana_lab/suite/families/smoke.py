@@ -42,7 +42,7 @@ def rings(guest: Guest) -> None:
 @TESTS.test("verbs", needs.RDMA, look="mana_ib_probe() and mana_ib_mmap()")
 def verbs(guest: Guest) -> None:
     """Load mana_ib, and open and query each device."""
-    rdma.query_devices(guest.vm, guest.verbs_devices())
+    guest.has("port states", rdma.query_devices(guest.vm, guest.verbs_devices()))
 
 
 @TESTS.test("regions", needs.RDMA, needs.HUGE_PAGES, look="mana_ib_gd_create_dma_region()")
