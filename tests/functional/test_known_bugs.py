@@ -6,6 +6,8 @@ import functools
 
 import pytest
 
+from mana_lab.base import process
+from mana_lab.base.paths import CHECKOUT
 from mana_lab.bugs import descriptions
 from mana_lab.bugs.reproduce import reproduce, run_qtest
 
@@ -65,3 +67,11 @@ def test_a_fault_that_never_fires_spoils_the_control():
     )
     assert (outcome.fixed.status, outcome.fixed.mishap) == (0, "faults[0] never fired")
     assert not outcome.as_described
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("options", "size"), [([], "16K"), (["--page-size", "64k"], "64K")])
+def test_the_demo(options, size):
+    output = process.run([CHECKOUT / "scripts/mana-lab", "demo", *options])
+    assert f"arm64 guest with {size} pages" in output
+    assert output.count(" passes\n") == 3

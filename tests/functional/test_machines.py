@@ -2,6 +2,7 @@
 """The machine runner, and the suite's ability to notice trouble."""
 
 import dataclasses
+import functools
 import os
 import signal
 import threading
@@ -9,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from mana_lab.base import cache
+from mana_lab.base import cache, process
 from mana_lab.base.errors import DriverError, ExitStatus, LabError
 from mana_lab.guest import health, modules, proof
 from mana_lab.images import guests
@@ -148,3 +149,16 @@ def test_no_qemu_outlives_the_lab(kill_lab, number):
         process.run_main("lab", main)
     """
     assert kill_lab(code, number) != 0
+
+
+@pytest.mark.slow
+def test_200_boots_on_a_loaded_host():
+    """Three machines take turns on each core."""
+
+    def boot_once(number):
+        kernel = guests.named(("stable-x86_64", "latest-x86_64")[number % 2]).get()
+        with boot(Machine(kernel, cpus=(2, 4)[number // 2 % 2]), f"loaded-{number}") as vm:
+            assert "MP-BIOS bug" not in vm.run("dmesg")
+
+    boots = (functools.partial(boot_once, number) for number in range(200))
+    process.together(*boots, at_once=3 * process.JOBS)

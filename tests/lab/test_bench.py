@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 from xml.etree import ElementTree
 
-from mana_lab.dev.bench import results
+from mana_lab.dev.bench import lab, results
 
 RATE = results.Measure("<rate>", "Mb/s", {"mana": [9, 30, 31], "peer": [10, 20, 90]})
 TIME = results.Measure("time", "us", {"mana": [1], "peer": [4]}, lower_is_better=True)
@@ -26,3 +26,10 @@ def test_bars_are_as_long_as_their_medians():
     ours, theirs = (float(bar.get("width")) for bar in chart.findall("{*}rect")[1:])
     assert round(ours / theirs, 2) == 1.5
     assert chart.find("{*}text").text.startswith("<rate> (Mb/s; higher")
+
+
+def test_a_step_lasts_until_it_says_so_or_else_until_the_next():
+    lines = [(1, "==> Building"), (2, "==> Fetching (a)"), (5, "==> Fetching (b)")]
+    lines += [(7, "==> Booting"), (40, "    Building: done in 0:39")]
+    spent = {"in all": 50, "Starting": 1, "Building": 39, "Fetching": 5, "Booting": 43}
+    assert lab.seconds_by_step(lines, 50) == spent

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Measure the device beside its peers, and alone."""
+"""Measure the device beside its peers and alone, and the lab's commands."""
 
 import argparse
 import dataclasses
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...base import host
 from ...base.errors import ExitStatus, UsageError
-from ...dev.bench import alone, ethernet, rdma, results
+from ...dev.bench import alone, ethernet, lab, rdma, results
 from ...qemu import build
 from ..arguments import positive
 
@@ -18,7 +18,9 @@ _GROUPS = {
     "rdma": rdma.measure,
     "device": alone.measure,
     "idle": alone.measure_idle,
+    "lab": lab.measure,
 }
+_COLD = {"cold-demo": "demo", "cold-check": "check"}  # only when they are named
 
 _PACKAGES: host.Packages = {
     "iperf3": lambda: shutil.which("iperf3") is not None,
@@ -28,7 +30,8 @@ _PACKAGES: host.Packages = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"default: {' '.join(_GROUPS)}")
+    groups = f"default: {' '.join(_GROUPS)}; there are also {' and '.join(_COLD)}"
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=groups)
     parser.add_argument("--rounds", type=positive, default=5, help="of each load (default: 5)")
     parser.add_argument(
         "--seconds", type=positive, default=2, help="of traffic in each round (default: 2)"
@@ -38,8 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(options: argparse.Namespace) -> ExitStatus:
-    if unknown := set(options.groups) - set(_GROUPS):
-        raise UsageError(f"there is no group {min(unknown)!r}; use {', '.join(_GROUPS)}")
+    if unknown := set(options.groups) - {*_GROUPS, *_COLD}:
+        raise UsageError(f"there is no group {min(unknown)!r}; use {', '.join(_GROUPS | _COLD)}")
     for path in (options.chart, options.json):
         if path and (path.is_dir() or not path.parent.is_dir()):
             raise UsageError(f"cannot write {path}; name a file in a directory that exists")
@@ -49,7 +52,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
     measures: list[results.Measure] = []
     try:
         for group in options.groups or _GROUPS:
-            measures.extend(_GROUPS[group](plan))
+            measures += lab.measure_cold(_COLD[group]) if group in _COLD else _GROUPS[group](plan)
     finally:
         # A failure in one group should not cost the minutes that the others took.
         print(results.table(measures))
