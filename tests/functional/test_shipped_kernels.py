@@ -77,7 +77,7 @@ def installation(debs, tmp_path_factory):
     for package in debs.glob("*.deb"):
         process.run(["dpkg-deb", "--extract", package, root])
     (modules,) = root.glob("usr/lib/modules/*")
-    for name in ("sound", "fs", *(f"drivers/{x}" for x in ("gpu", "iio", "media", "net/wireless"))):
+    for name in ("sound", *(f"drivers/{x}" for x in ("gpu", "iio", "media", "net/wireless"))):
         shutil.rmtree(modules / "kernel" / name)
     return root
 

@@ -76,7 +76,7 @@ mtu)
     ;;
 verbs)
     load_rdma
-    ibv_devinfo -v | grep -E 'PORT_(ACTIVE|NOP)' || fail "no port is active"
+    ibv_devinfo -v | grep -E '\sstate:.*\([04]\)' || fail "no port is active"
     ;;
 regions)
     load_rdma

@@ -2,6 +2,7 @@
 """Verbs that hand memory and doorbells to the device, judged by what the device received."""
 
 import ipaddress
+import re
 from typing import Any
 
 from ..guest import health
@@ -12,6 +13,7 @@ from ..vm.running import Vm
 ROCE_DEVICE = "mana_"
 CONTEXTS = 6
 
+_NO_STATE = re.compile(r"\sstate:.*\(0\)")
 _ENOUGH_FOR_NEIGHBOURS = 64
 _PAGES_IN_TWO_MESSAGES = 504 + 505
 
@@ -28,7 +30,7 @@ def gid_index(vm: Vm, device: str, address: str) -> int:
 def query_devices(vm: Vm, devices: list[str]) -> bool:
     """Return whether they say what state their ports are in, as the first mana_ib did not."""
     listings = {device: vm.run(f"ibv_devinfo -v -d {device}") for device in devices}
-    stating = [device for device in devices if "PORT_NOP" not in listings[device]]
+    stating = [device for device in devices if not _NO_STATE.search(listings[device])]
     for device in stating:
         vm.expect(
             "PORT_ACTIVE" in listings[device], f"ibv_devinfo shows no active port on {device}"
