@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from mana_lab.base.errors import GoneError
+from mana_lab.base.errors import GoneError, LabError
 from mana_lab.base.paths import CHECKOUT
 from mana_lab.vm.timing import PRESETS
 
@@ -44,7 +44,8 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_makereport(item, call):
     """Skip what needs a version that is gone. Check has made sure of stable and latest."""
     report = (yield).get_result()
-    gone = call.excinfo and re.search(f"{GoneError.SIGN} .*", str(call.excinfo.value))
+    is_the_labs = call.excinfo and call.excinfo.errisinstance(LabError)
+    gone = is_the_labs and re.search(f"{GoneError.SIGN} .*", str(call.excinfo.value))
     if gone and item.path.parent.name == "functional":
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, gone[0])
 

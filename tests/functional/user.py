@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from mana_lab.base.errors import GoneError
 from mana_lab.base.paths import BUILD, CHECKOUT
 from mana_lab.images.kernel import built, driver
 
@@ -17,6 +18,8 @@ LAB = CHECKOUT / "scripts/mana-lab"
 def lab(command, *arguments, status=0):
     common = [] if command in ("inspect", "inject") else ["--emulators", BUILD, "--output", "out"]
     result = subprocess.run([LAB, command, *common, *arguments], capture_output=True, text=True)
+    if result.returncode == GoneError.status != status and GoneError.SIGN in result.stdout:
+        raise GoneError(result.stdout)
     assert result.returncode == status, result.stdout + result.stderr
     return result.stdout + result.stderr
 

@@ -85,3 +85,22 @@ def test_a_packages_links_stay_inside_it(installed, tmp_path):
     packing.deb(tmp_path / "debs/b.deb", installed, "boot", "lib")
     assert Choice(str(tmp_path / "debs")).get().drivers == ["mana"]
     assert list(outside.iterdir()) == []
+
+
+def test_the_kernels_rdma_driver_does_not_bring_back_a_replaced_one(
+    installed, own, module, tmp_path
+):
+    put(own / "mana_ib.ko", module("mana", mark=RDMA))
+    given = put(tmp_path / "given/nic.ko", module(mark=VF)).parent
+    assert set(kernel_with(installed, given).modules) == {"nic", "mana_ib"}
+
+
+def test_a_stub_brings_the_packages_beside_it(installed, tmp_path):
+    (tmp_path / "empty/usr").mkdir(parents=True)
+    needs = "linux-binary-5 (= 1), kmod, linux-modules-5"
+    stub = packing.deb(
+        tmp_path / "debs/linux-image-5_1.deb", tmp_path / "empty", "usr", depends=needs
+    )
+    for name, part in (("binary", "boot"), ("modules", "lib")):
+        packing.deb(stub.with_name(f"linux-{name}-5_1.deb"), installed, part)
+    assert Choice(str(stub)).get().drivers == ["mana"]

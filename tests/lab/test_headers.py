@@ -12,7 +12,8 @@ from mana_lab.images.kernel.overlay import Tree
 
 # For the generated files, for the source, and the Makefile that joins them
 LAYOUTS = {
-    "red-hat": (f"usr/src/kernels/{RELEASE}", None, ""),
+    "red-hat": (f"usr/src/kernels/{RELEASE}", None, "include $(srctree)/arch/x/Makefile\n"),
+    "own": (f"usr/src/linux-headers-{RELEASE}", None, ""),
     "debian": ("usr/src/headers-arm64", "usr/src/common", "include /usr/src/common/Makefile\n"),
     "suse": ("usr/src/l-obj/aarch64/64kb", "usr/src/l", "include ../../../l/Makefile\n"),
     "old-suse": ("usr/src/l-obj/aarch64/64kb", "usr/src/l", "MAKEARGS := -C ../../../l\n"),
@@ -22,7 +23,7 @@ LAYOUTS = {
 def put_headers(root, layout="red-hat", release=RELEASE, config=CONFIG):
     objects, source, makefile = LAYOUTS[layout]
     put(root / objects / "include/generated/utsrelease.h", f'#define UTS_RELEASE "{release}"\n')
-    put(root / objects / ".config", config)
+    put(root / objects / ("include/config/auto.conf" if layout == "own" else ".config"), config)
     put(root / objects / "Makefile", makefile)
     for name in ("include/linux/kernel.h", "include/net/mana/gdma.h", "scripts/Makefile.modpost"):
         put(root / (source or objects) / name, layout)
@@ -81,6 +82,7 @@ def test_headers_come_with_the_kernel(tmp_path, installed, image, kernel):
     ("other", "words"),
     [
         ({"release": "5.14.0-2.el9"}, r"for Linux 5\.14\.0-2\.el9 .* is Linux 5\.14\.0-1\.el9 "),
+        ({"config": CONFIG + "CONFIG_KASAN=y\n"}, "another build .* CONFIG_KASAN differs"),
         ({"config": CONFIG.replace("64K", "4K")}, r"aarch64, 4K pages.* is .*aarch64, 64K pages"),
     ],
 )
@@ -107,5 +109,5 @@ def test_headers_in_the_wrong_place_are_told_the_right_one(tmp_path, image):
 
 
 def test_only_debians_own_releases_are_looked_for_in_its_archive():
-    releases = ("6.1.0-50-cloud-amd64", "7.3.8+deb13-arm64-16k", "6.8.0-45-generic", "7.3.0+")
+    releases = ("6.1.0-50-cloud-amd64", "7.3.8+deb13+1-arm64-16k", "6.8.0-45-generic", "7.3.0+")
     assert list(map(headers.is_debians, releases)) == [True, True, False, False]

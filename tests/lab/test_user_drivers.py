@@ -137,3 +137,24 @@ def test_a_commit_is_never_taken_out_in_part(commit, tmp_path):
     reverted = revert.without(commit({f"{DRIVER}/a.c": "b", "net/core/dev.c": "b"}), "HEAD")
     with pytest.raises(LabError, match="changes to net/core/dev.c"):
         overlay.lay(reverted, put(tmp_path / "base", OWN | whole(1)))
+
+
+def test_with_only_headers_the_kernels_other_files_still_cannot_be_changed(tmp_path):
+    netdevice, vendor = "include/linux/netdevice.h", "drivers/net/ethernet/microsoft/Makefile"
+    includes = put(tmp_path / "headers", whole(1) | {netdevice: "own"})
+    drivers = put(tmp_path / "drivers", OWN)
+
+    def lay(files):
+        return overlay.lay(Tree.at(put(tmp_path / "mine", files)), drivers, includes)
+
+    assert netdevice not in lay({ABI: "new", netdevice: "own", vendor: "any"}).source
+    with pytest.raises(LabError, match=f"changes to {netdevice}"):
+        lay({netdevice: "new"})
+
+
+def test_a_whole_tree_brings_its_rdma_core_to_headers_of_its_version(tmp_path):
+    includes = put(tmp_path / "headers", whole(1) | {VERBS: "own"})
+    assert (
+        UMEM
+        in overlay.lay(Tree.at(put(tmp_path / "mine", OWN | whole(1))), includes, includes).source
+    )

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Exit statuses, and the errors that end a command with them."""
 
-import contextlib
 import enum
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -47,14 +45,3 @@ class DriverError(LabError):
     """The driver under test, or the device beneath it, misbehaved."""
 
     status = ExitStatus.FAILED
-
-
-@contextlib.contextmanager
-def only_wrong_usage() -> Iterator[None]:
-    """For an early check. Any other error comes again later, as the result of one machine."""
-    try:
-        yield
-    except UsageError:
-        raise
-    except LabError:
-        return

@@ -94,7 +94,7 @@ def _with_driver_from_headers(kernel: Kernel, found: headers.Headers, tree: Tree
             f"{kernel.release}; give all of {driver.MODULE_DIRECTORIES['mana']}"
         )
     base = ShippedKernel(kernel, found, borrows)
-    built = _with_driver(base, overlay.lay(tree, base.source(), base.version()))
+    built = _with_driver(base, overlay.lay(tree, base.source(), found.source))
     notes = [f"The drivers were built against {found.origin}."]
     if borrows:
         package = " ".join((base.source().parent / ".versions").read_text().split())

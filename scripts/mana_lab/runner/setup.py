@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..base import cache, host, process
-from ..base.arch import X86_64, Arch
+from ..base.arch import ARM64, X86_64, Arch
 from ..base.console import say
-from ..base.errors import UsageError, only_wrong_usage
+from ..base.errors import GoneError, LabError, UsageError
 from ..base.paths import SCRATCH_PREFIX
 from ..guest import proof
 from ..guest.health import Policy
@@ -94,13 +94,22 @@ def prepare(request: Request, choices: Sequence[Choice]) -> None:
     """Build QEMU, and refuse what is wrong with a request before a kernel is built for it."""
     arches = dict[Arch, None]()
     for choice in choices:
-        with only_wrong_usage():
+        # Any error but wrong usage comes again later, as the result of one machine, or else passes.
+        needed = [X86_64, ARM64]
+        try:
             arch, page_kib = choice.check()
+            needed = [arch]
             _check_files(request, arch, page_kib)
             choice.fetch()
-            arches[arch] = None
             if reason := choice.whole_build():
                 say(f"A whole kernel will be built, which can take a quarter of an hour: {reason}.")
+        except UsageError:
+            raise
+        except GoneError:
+            continue
+        except LabError:
+            pass
+        arches |= dict.fromkeys(needed)
     if arches and not request.emulators:
         host.install(host.QEMU_BUILD)
         build.build(*(request.emulator(arch).name for arch in arches))

@@ -16,6 +16,7 @@ from ...base.versions import numbers
 
 STABLE, LATEST = "stable", "latest"
 SERIES = r"\d+\.\d+"
+REVISION = r"\.\d+(?:-\d+|\+deb[\d.+]+)"  # what follows that in a release, before its flavour
 
 _OLDEST_SUITE = "bookworm"
 _OF_RELEASES = ("6.1", "6.12")
@@ -25,7 +26,7 @@ _today = datetime.date.today
 
 def releases(packages: list[str], series: str, flavour: str) -> list[str]:
     """Those that have an image, the oldest first. The series may be a pattern."""
-    pattern = re.compile(rf"linux-(?:image|binary)-({series}\.\d+(?:-\d+|\+deb[\d.]+)-{flavour})")
+    pattern = re.compile(rf"linux-(?:image|binary)-({series}{REVISION}-{flavour})")
     found = {match[1] for name in packages if (match := pattern.fullmatch(name))}
     return sorted(found, key=lambda release: [int(each) for each in re.findall(r"\d+", release)])
 

@@ -147,6 +147,8 @@ def installed_in(root: Path, origin: Path) -> tuple[Path, Supply]:
 
 
 def from_packages(files: Sequence[Path], given: Path | None = None) -> Kernel:
+    # Debian's linux-image is now only a stub, and Ubuntu's has no modules.
+    files = packages.with_parts(files, lambda each: not packages.is_of_headers(each))[0]
     names, root = ", ".join(package.name for package in files), packages.unpacked(files)
     image, own = installed_in(root, files[0].parent)
     config = _config_of(image, own.release) or _config_of(root / "boot/vmlinuz", own.release)

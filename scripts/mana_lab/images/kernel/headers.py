@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...base import cache, debian, process
+from ...base import cache, debian
 from ...base.arch import Arch
 from ...base.console import listed, step
 from ...base.debian import Suite
@@ -21,9 +21,13 @@ _PLACES = """
     * usr/src/* usr/src/kernels/* usr/src/*-obj/*/* lib/modules/*/build usr/lib/modules/*/build
 """.split()
 _RELEASE = "include/generated/utsrelease.h"
-_OTHER_MAKEFILE = re.compile(r"^(?:include (\S+)/Makefile|MAKEARGS := -C (\S+))$", re.MULTILINE)
-_DEBIANS_RELEASE = re.compile(r"\d+\.\d+\.\d+(\+deb[\d.]+|-\d+)-(\w+-)?(amd64|arm64)(-16k)?")
-_PART = re.compile(r"\blinux-(?:[\w.]+-)?(?:headers|kbuild)-[\w.+~-]+")
+_OTHER_MAKEFILE = re.compile(r"^(?:include ([^\s$]+)/Makefile|MAKEARGS := -C (\S+))$", re.MULTILINE)
+_DEBIANS_RELEASE = re.compile(rf"{archive.SERIES}{archive.REVISION}-(\w+-)?(amd64|arm64)(-16k)?")
+_DEBIANS_PART = re.compile(r"linux-kbuild-.*|linux-headers-.*-common")
+# The kernel's own packaging leaves out the first.
+_CONFIGS = (".config", "include/config/auto.conf")
+# Two builds may have one release. Modules of the one cannot load if they differ in these.
+_DECISIVE = ("KASAN", "LOCKDEP", "MODVERSIONS", "PREEMPTION", "SMP")
 
 
 def is_directory_of(path: Path) -> bool:
@@ -38,9 +42,13 @@ class Headers:
     origin: str
     entries: tuple[Path, ...] = ()  # of the cache, if they hold all of it
 
+    @property
+    def config(self) -> Path:
+        return next(path for name in _CONFIGS if (path := self.objects / name).is_file())
+
     @functools.cached_property
     def settings(self) -> dict[str, str]:
-        return kbuild.settings(self.objects / ".config")
+        return kbuild.settings(self.config)
 
     @property
     def release(self) -> str:
@@ -79,13 +87,17 @@ class Headers:
         )
 
 
+def _has(directory: Path, *names: str) -> bool:
+    return any(os.access(directory / name, os.R_OK) for name in names)
+
+
 def _under(root: Path, origin: str = "", entries: Sequence[Path] = ()) -> list[Headers]:
     places = (path.resolve() for each in _PLACES for path in sorted(root.glob(each)))
-    found = [root.resolve()] if (root / _RELEASE).is_file() else dict.fromkeys(places)
+    found = [root.resolve()] if _has(root, _RELEASE) else dict.fromkeys(places)
     return [
         Headers(path, origin or str(path), tuple(entries))
         for path in found
-        if all((path / name).is_file() for name in (_RELEASE, ".config", "Makefile"))
+        if _has(path, _RELEASE) and _has(path, "Makefile") and _has(path, *_CONFIGS)
     ]
 
 
@@ -97,7 +109,9 @@ def _from_archive(package: str, what: str, arch: str) -> Path:
         suite = archive.suite_of(package, what, own_arch)
         with step(f"Fetching {package}"):
             suite.unpack([package], root)
-            for part in _PART.findall(suite.field(package, "Depends")):
+            for part in filter(
+                _DEBIANS_PART.fullmatch, packages.named_in(suite.field(package, "Depends"))
+            ):
                 Suite(suite.name, debian.host_architecture()).unpack([part], root)
 
     return cache.entry("headers", [package], fetch)
@@ -115,15 +129,12 @@ def is_debians(release: str) -> bool:
 
 def _in_packages(given: Sequence[Path]) -> list[Headers]:
     """What a Debian package depends on is taken from beside it, or else from the archive."""
-    files, fetched = dict.fromkeys(given), []
-    for deb in (each for each in given if each.suffix.lower() == ".deb"):
-        depends = process.capture(["dpkg-deb", "--field", deb, "Depends"]).stdout
-        for part in _PART.findall(depends):
-            if beside := sorted(deb.parent.glob(f"{part}_*.deb")):
-                files |= dict.fromkeys(beside)
-            else:
-                fetched.append(_from_archive(part, f"{part}, which {deb.name} needs", "amd64"))
-    root = packages.unpacked(list(files))
+    files, missing = packages.with_parts(given, packages.is_of_headers)
+    fetched = [
+        _from_archive(part, f"{part}, which {given[0].name} needs", debian.host_architecture())
+        for part in filter(_DEBIANS_PART.fullmatch, missing)
+    ]
+    root = packages.unpacked(files)
     return _under(root, listed([each.name for each in given]), [root, *fetched])
 
 
@@ -144,6 +155,12 @@ def _fitting(found: Sequence[Headers], kernel: Kernel) -> Headers:
             f"the headers in {found[0].origin} are for {listed(list(offered))}, but the kernel is "
             f"{wanted}; give --headers those of that kernel"
         )
+    own = kbuild.settings(kernel.config) if kernel.config else offered[wanted].settings
+    if odd := [x for x in _DECISIVE if own.get(x) != offered[wanted].settings.get(x)]:
+        raise UsageError(
+            f"the headers in {offered[wanted].origin} are for another build of {wanted}, since "
+            f"CONFIG_{odd[0]} differs; give --headers those of that kernel"
+        )
     return offered[wanted]
 
 
@@ -160,9 +177,16 @@ def _near(kernel: Kernel, path: Path) -> Iterator[list[Headers]]:
     if path.is_dir():
         yield _at(path)
     elif packages.at(path):
-        # An RPM's name lacks the flavour with which its release ends.
-        stem = re.sub(r"\+(64k|debug).*|-default$", "", kernel.release)
-        beside = [each for each in packages.of_headers_at(path.parent) if stem in each.name]
+        # An RPM's name lacks the flavour with which its release ends, and has only two dashes.
+        stems = (
+            re.sub(r"(\+|-)(64kb?|[a-z]+)$", "", kernel.release),
+            kernel.release.replace("-", "_"),
+        )
+        beside = [
+            each
+            for each in packages.of_headers_at(path.parent)
+            if any(stem in each.name for stem in stems)
+        ]
         yield _in_packages(beside) if beside else []
     else:
         links = [place / "build" for place in binary.homes_of(path, kernel.release)]

@@ -165,10 +165,12 @@ class Supply:
                     f"{usual} built in; give a kernel that has it as a module"
                 )
         chosen: dict[str, Module] = {}
+        # A kernel's mana_ib names its mana, but needs only whichever module has those symbols.
+        replaced = {usual for usual, names in self.roles.items() if names and usual not in names}
         pending = [*WANTED, *self.more, *(name for each in self.roles.values() for name in each)]
         while pending:
             if (
-                (name := pending.pop()) in chosen
+                (name := pending.pop()) in {*chosen, *replaced}
                 or name not in self.files
                 or self.is_built_in(name)
             ):

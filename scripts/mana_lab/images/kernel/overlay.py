@@ -10,9 +10,11 @@ from pathlib import Path
 from ...base import cache, host, process
 from ...base.console import listed
 from ...base.errors import LabError, UsageError
+from ...base.versions import numbers
 from . import driver, headers, kbuild, trees
 
 _PARTS = (*driver.DRIVER_PARTS, *kbuild.KCONFIGS.values())
+_VENDORS_MAKEFILE = "drivers/net/ethernet/microsoft/Makefile"  # it only names the folder
 
 
 def has_driver(path: Path) -> bool:
@@ -57,11 +59,16 @@ class Tree:
         names = self.read(tuple(parts.values()))
         return [name for name, part in parts.items() if driver.is_whole(part, names)]
 
-    def edited(self, base: Path) -> list[str]:
+    def edited(self, *bases: Path) -> list[str]:
         """The code that the user has changed, as far as that can be told."""
         names = list(self.changes)
         if not trees.is_source(self.path):
-            names += [name for name in trees.code_in(self.path) if _differs(self.path, base, name)]
+            names += [
+                name
+                for name in trees.code_in(self.path)
+                if all(_differs(self.path, base, name) for base in bases)
+                and (name != _VENDORS_MAKEFILE or any((base / name).exists() for base in bases))
+            ]
         elif (self.path / ".git").exists():
             host.install(host.GIT)
             status = ["--no-optional-locks", "diff", "--name-only", "-z", "HEAD", "--"]
@@ -116,21 +123,23 @@ def _check_buildable(tree: Tree, source: driver.Source, parts: Iterable[str]) ->
             )
 
 
-def lay(tree: Tree, base: Path, own_version: str = "") -> Overlay:
-    """The base is a kernel's source, or else a part of it, whose version has to be given."""
+def lay(tree: Tree, base: Path, includes: Path | None = None) -> Overlay:
+    """The base is a kernel's source, or else its drivers, beside the top of its headers."""
+    bases = [base, *filter(None, [includes])]
     if tree.path.resolve() == base.resolve():
         edited = list(filter(trees.is_code, tree.changes))
     else:
-        edited = tree.edited(base)
-    own_version, version = own_version or trees.version(base), trees.version(tree.path)
-    # The RDMA core is tied to its kernel. With no source of that, only an edit is known to differ.
-    may_differ = (base / driver.RDMA_CORE).exists() or any(map(driver.is_core, edited))
-    parts = _PARTS + (driver.CORE_PARTS if may_differ and version in ("", own_version) else ())
+        edited = tree.edited(*bases)
+    own_version = trees.version_in(includes / "Makefile") if includes else trees.version(base)
+    version = trees.version(tree.path)
+    # The RDMA core is tied to its kernel.
+    parts = _PARTS + (driver.CORE_PARTS if version in ("", own_version) else ())
     source, gone = _laid_over(tree, base, parts)
     own = driver.read_files(base, driver.CORE_PARTS)
     if all(source.get(name) == own.get(name) for name in filter(driver.is_core, [*source, *gone])):
         source = {name: text for name, text in source.items() if not driver.is_core(name)}
-    added = [name for name in edited if name.startswith("include/") and not (base / name).exists()]
+    new = (name for name in edited if not any((each / name).exists() for each in bases))
+    added = [name for name in new if name.startswith("include/")]
     source |= tree.read(tuple(added))
     if left := [name for name in edited if not driver.is_in(name, [*parts, *added])]:
         raise LabError(
@@ -156,7 +165,8 @@ class Configuration:
 def _evaluate(text: str, own: list[str], base: driver.Base) -> dict[str, str]:
     """Run the kernel's Kconfig on the text, in a world of only the options that it names."""
     settings = {kbuild.WAIVED: "y", **kbuild.settings(base.objects() / ".config")}
-    world = "config MODULES\n\tdef_bool y\n\tmodules\n"
+    keyword = "modules" if numbers(base.get().release) >= (5, 13) else "option modules"
+    world = f"config MODULES\n\tdef_bool y\n\t{keyword}\n"
     for name in set(re.findall(r"\b\d*[A-Z][A-Z\d_]*\b", text)) - {"MODULES", *own}:
         value = settings.get(name, "n")
         kind = "int" if value.isdigit() else "tristate" if value in "ymn" else "string"
@@ -183,8 +193,8 @@ def configuration(overlay: Overlay, base: driver.Base) -> Configuration:
         _evaluate(text, own, base),
     )
     for option, name in kbuild.KCONFIGS.items():
-        if option in before and option not in after:
-            raise kbuild.refusal(option, given.get(name, ""))
+        if name in given and option in before and option not in after:
+            raise kbuild.refusal(option, given[name])
     new = sorted(after.keys() - before.keys() - {kbuild.WAIVED})
     return Configuration(
         tuple((name, after[name]) for name in new if name in own),

@@ -4,7 +4,7 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ...base import cache, host, process
@@ -13,7 +13,7 @@ from ...base.errors import UsageError
 
 # Only the words before the version say what kind of package it is.
 _RPM_WORDS = r"([a-z][^-]*-|\d+k-)+"
-_OF_HEADERS = re.compile(rf"linux-(\w+-)?(headers|kbuild)[-_].*|{_RPM_WORDS}devel-.*\.rpm")
+_OF_HEADERS = re.compile(rf"linux-([\w.]+-)*(headers|kbuild)[-_].*|{_RPM_WORDS}devel-.*\.rpm")
 _UNNEEDED = re.compile(
     r"linux-(libc-dev|source|tools|doc|perf)[-_].*|.*-dbg(sym)?_.*\.deb"
     rf"|{_RPM_WORDS}(debuginfo|debugsource|headers)-.*\.rpm|.*\.src\.rpm"
@@ -40,6 +40,23 @@ def at(path: Path) -> list[Path]:
 
 def of_headers_at(path: Path) -> list[Path]:
     return [file for file in _all_at(path) if file == path or is_of_headers(file)]
+
+
+def named_in(depends: str) -> list[str]:
+    return re.findall(r"(?:^|, )(linux-[\w.+~-]+)", depends)
+
+
+def with_parts(
+    given: Sequence[Path], is_wanted: Callable[[Path], bool]
+) -> tuple[list[Path], list[str]]:
+    """Add the packages of Linux beside these that they depend on, and name those that are not."""
+    files, missing = list(given), []
+    for deb in (each for each in files if each.suffix.lower() == ".deb"):
+        for part in named_in(process.capture(["dpkg-deb", "--field", deb, "Depends"]).stdout):
+            beside = sorted(filter(is_wanted, deb.parent.glob(f"{part}_*.deb")))
+            files += [each for each in beside if each not in files]
+            missing += [] if beside else [part]
+    return files, missing
 
 
 def _extract(package: Path, target: Path) -> None:

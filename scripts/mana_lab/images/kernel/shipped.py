@@ -10,12 +10,12 @@ from ...base import cache, debian
 from ...base.errors import UsageError
 from ...base.paths import cache_root
 from .. import foreign
-from . import archive, compiler, fitting, kbuild, trees
+from . import archive, compiler, fitting, kbuild
 from .headers import Headers
 from .image import Kernel
 
 _TOOLS = ("scripts", "tools/objtool")
-_NOT_LINKED = ("Makefile", "scripts", "tools", "drivers", "source", "vmlinux")
+_NOT_LINKED = ("Makefile", "scripts", "tools", "drivers", "source", "vmlinux", ".config")
 _TURNED_OFF = ("CONFIG_DEBUG_INFO_BTF_MODULES=",)  # it needs pahole
 
 
@@ -68,6 +68,7 @@ class ShippedKernel:
                     if part := headers.part(top, name):
                         shutil.copytree(part, place / name, ignore=_dangling)
                         foreign.make_runnable((place / name).rglob("*"), self._compiler.suite)
+            (view / "objects/.config").symlink_to(headers.config)
 
         tops = [file for top in sides.values() for file in top.iterdir() if file.exists()]
         files = [file for part in tools for file in part.rglob("*") if file.exists()]
@@ -82,9 +83,6 @@ class ShippedKernel:
         if self.borrows_source:
             return fitting.drivers_of(archive.series_of(self.kernel.release))
         return self._view / "source"
-
-    def version(self) -> str:
-        return trees.version_in(self.headers.source / "Makefile")
 
     def kconfig_program(self) -> Path:
         """The kernel's own "make bindeb-pkg" leaves it out."""

@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Debian's source of Linux."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from ...base import cache, process
 from ...base.console import step
+from ...base.errors import LabError
 from . import archive
+
+_ONLY_ABSENT = re.compile(r"(tar: .*: Not found in archive\n)+tar: Exiting .*\n")
 
 
 def linux_source(series: str, name: str, parts: Sequence[str] = ()) -> Path:
@@ -21,7 +25,10 @@ def linux_source(series: str, name: str, parts: Sequence[str] = ()) -> Path:
             # One graphics driver's register headers are a third of the tree.
             tar = ["tar", "--no-same-owner", "--exclude=*/drivers/gpu/drm/amd/include"]
             tar += ["-I", "xz -T0", "-xf", f"usr/src/{package}.tar.xz"]
-            process.run([*tar, *(f"{package}/{part}" for part in parts)], cwd=directory)
+            result = process.capture([*tar, *(f"{package}/{x}" for x in parts)], cwd=directory)
+            # An old series lacks some parts.
+            if result.returncode and not _ONLY_ABSENT.fullmatch(result.stderr):
+                raise LabError(f"{package} could not be unpacked:\n{process.tail(result.stderr)}")
             shutil.rmtree(directory / "usr")
 
     return cache.entry(f"{name}-{series}", parts, fetch) / package
