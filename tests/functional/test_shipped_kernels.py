@@ -15,8 +15,10 @@ from mana_lab.base.arch import ARM64
 from mana_lab.base.debian import Suite
 from mana_lab.bugs import descriptions
 from mana_lab.guest import upstream
+from mana_lab.images import guests
 from mana_lab.images.kernel import archive, driver, fitting
 from mana_lab.images.kernel.driver import Edit
+from mana_lab.images.kernel.modules import module_name
 
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
 full = pytest.mark.full
@@ -76,9 +78,10 @@ def installation(debs, tmp_path_factory):
     root = tmp_path_factory.mktemp("installed")
     for package in debs.glob("*.deb"):
         process.run(["dpkg-deb", "--extract", package, root])
-    (modules,) = root.glob("usr/lib/modules/*")
-    for name in ("sound", *(f"drivers/{x}" for x in ("gpu", "iio", "media", "net/wireless"))):
-        shutil.rmtree(modules / "kernel" / name)
+    loaded = guests.named("6.12-arm64-16k").get().modules
+    for module in list(root.glob("usr/lib/modules/**/*.ko.xz")):
+        if module_name(module) not in loaded:
+            module.unlink()
     return root
 
 
@@ -106,9 +109,10 @@ def test_rpms_with_a_kernel_devel_and_then_a_kmod(installation):
     shutil.copy(*installation.glob("boot/vmlinuz-*"), home / "vmlinuz")
     process.run(["find", home, "-name", "mana*", "-prune", "-exec", "rm", "-r", "{}", "+"])
     devel = Path("root/usr/src/kernels", modules.name)
+    devel.mkdir(parents=True)
     for pattern in ("*-16k", "*-common"):
         (part,) = installation.glob(f"usr/src/linux-headers-{pattern}")
-        shutil.copytree(part, devel, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+        process.run(["cp", "--recursive", "--dereference", f"{part}/.", devel])
     core = packing.rpm("rpms/kernel-core-1.rpm", "root", "lib", payload="w1.bzdio")
     headers = packing.rpm("kernel-devel-1.rpm", "root", "usr")
     expect_the_bug("--kernel", core, "--headers", headers)
