@@ -18,12 +18,12 @@ from user import LAB, Shell, lab, machines, put, put_driver, verdicts
 
 from mana_lab.base import cache, debian, process
 from mana_lab.base.arch import X86_64
-from mana_lab.base.paths import BUILD, CHECKOUT
+from mana_lab.base.paths import BUILD, CHECKOUT, QEMU_SOURCE
 from mana_lab.bugs import descriptions
 from mana_lab.device import monitor
 from mana_lab.images import guests, sysroot
 from mana_lab.images.kernel import driver
-from mana_lab.qemu import build
+from mana_lab.qemu import build, graft
 from mana_lab.suite import rdma
 from mana_lab.vm import kvm
 
@@ -45,7 +45,9 @@ def test_the_device_refuses_a_plan_before_any_boot():
     put("plan", '[{"command": "FENCE_QR", "action": "fail"}]')
     assert "FENCE_RQ" in lab("run", "--faults", "plan", status=2)
     put("plan", '[\r\n{"action": "throttle"},\r\n]')
-    assert "faults: 3:" in lab("run", "--faults", "plan", status=2)
+    # The parser of QEMU 10.0 does not count lines.
+    place = "JSON parse error" if graft.nearest_series(QEMU_SOURCE) == "10.0" else "3:"
+    assert f"faults: {place}" in lab("run", "--faults", "plan", status=2)
     assert "queues" in lab("run", "--property", "queues=0", status=2)
 
 

@@ -44,8 +44,8 @@ extern const char *const mana_kind_names[MANA_KINDS];
 extern const char *const mana_function_names[MANA_FUNCTIONS];
 
 /* In the order of ids. The body may destroy the current object. */
-#define MANA_FOREACH(type, name, core, kind) \
-    for (type *name, *next_ = mana_table_from(&(core)->tables[kind], 0); \
+#define MANA_FOREACH(Type, name, core, kind) \
+    for (Type *name, *next_ = mana_table_from(&(core)->tables[kind], 0); \
          (name = next_) && \
          (next_ = mana_table_from(&(core)->tables[kind], \
                                   ((ManaObject *)name)->id + 1), true);)

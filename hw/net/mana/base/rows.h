@@ -20,8 +20,8 @@ typedef struct ManaRows {
 /* A guest can make millions of objects, and a row takes several KiB. */
 #define MANA_ROWS_SHOWN 4096
 
-#define MANA_FOREACH_ROW(type, name, core, kind, rows) \
-    for (type *name = mana_table_from(&(core)->tables[kind], 0); \
+#define MANA_FOREACH_ROW(Type, name, core, kind, rows) \
+    for (Type *name = mana_table_from(&(core)->tables[kind], 0); \
          name && (rows).room; \
          name = mana_table_from(&(core)->tables[kind], \
                                 ((ManaObject *)name)->id + 1))
