@@ -137,9 +137,10 @@ def replace(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_if_changed(path: Path, text: str) -> None:
+def write_if_changed(path: Path, text: str) -> bool:
     """Leave an up-to-date file's time alone, so that nothing is rebuilt because of it."""
     data = os.fsencode(text)
-    if not path.exists() or path.read_bytes() != data:
+    if is_changed := not path.exists() or path.read_bytes() != data:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
+    return is_changed

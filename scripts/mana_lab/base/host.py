@@ -100,6 +100,8 @@ COPYING_TREES: Packages = {"rsync": _program("rsync")}
 
 READING_RPMS: Packages = {"libarchive-tools": _program("bsdtar")}
 
+SANDBOX: Packages = {"bubblewrap": _program("bwrap")}
+
 GIT: Packages = {"git": _program("git")}
 
 X86_KERNEL_BUILD: Packages = {"libelf-dev": _library("libelf")}
@@ -117,6 +119,7 @@ CHECKS: Packages = {
     **COPYING_TREES,
     **GIT,
     **READING_RPMS,
+    **SANDBOX,
     "apt-utils": _program("apt-ftparchive"),
     "clang-tidy": _program("clang-tidy"),
     "gdb-multiarch": _program("gdb-multiarch"),

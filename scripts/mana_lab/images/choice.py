@@ -78,7 +78,7 @@ def _with_driver(base: BuiltKernel | BuildDirectory | ShippedKernel, laid: Overl
             f"the driver selects CONFIG_{asked.selects[0]}, which Linux {base.get().release} "
             "lacks; build that kernel with it, or give a source tree as --kernel"
         )
-    kernel = driver.with_driver(base, laid.for_modules, tree.label, asked.options)
+    kernel = driver.with_driver(base, laid.for_modules, tree.label, asked.options, tree.workshop)
     kernel = dataclasses.replace(kernel, tree_version=trees.version(tree.path))
     unset = f"These options are off, as their Kconfig has them: {listed(asked.unset)}."
     return kernel.noting(laid.note, unset if asked.unset else "")
@@ -241,10 +241,12 @@ class Choice:
     def _from_source(self, target: kbuild.Target) -> Kernel:
         path = Path(self.name).resolve()
         if not self.driver or self.driver.path.resolve() == path:
-            changes = self.driver.changes if self.driver else {}
-            return trees.build_source(path, target, changes, self.modules)
+            own = self.driver or Tree(path, self.name)
+            return trees.build_source(path, target, own.changes, self.modules, own.workshop)
         laid = overlay.lay(self.driver, path)
-        kernel = trees.build_source(path, target, laid.changes, None).noting(laid.note)
+        kernel = trees.build_source(path, target, laid.changes, None, self.driver.workshop).noting(
+            laid.note
+        )
         return dataclasses.replace(kernel, tree_version=trees.version(self.driver.path))
 
     def _from_build(self, built: BuildDirectory) -> Kernel:

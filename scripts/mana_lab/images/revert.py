@@ -1,22 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A git tree with one commit taken out, worked out by git without touching the repository."""
 
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..base import cache, host, process
+from ..base import host, process
 from ..base.console import listed, say
 from ..base.errors import LabError, UsageError
 from .kernel import trees
 from .kernel.overlay import Tree
+from .scratch_git import ScratchGit, is_in_a_repository
 
-_IDENTITY = {
-    f"GIT_{role}_{part}": "mana-lab"
-    for role in ("AUTHOR", "COMMITTER")
-    for part in ("NAME", "EMAIL")
-}
 _MOST_OVERLAPPING = 20
 
 
@@ -25,35 +20,14 @@ class _ConflictError(Exception):
         self.files = files
 
 
-class _Scratch:
-    """The user's repository, with an index and objects of ours."""
-
-    def __init__(self, tree: Path, directory: Path) -> None:
-        places = ["--path-format=absolute", "--git-path", "index", "--git-path", "objects"]
-        index, objects = process.run(["git", "-C", tree, "rev-parse", *places]).splitlines()
-        shutil.copy2(index, directory / "index")
-        cache.write_if_changed(directory / "info/alternates", f"{objects}\n")
-        self._git: process.Command = ["git", "-C", tree, "-c", "core.splitIndex=false"]
-        self._env = {
-            **_IDENTITY,
-            "GIT_INDEX_FILE": f"{directory}/index",
-            "GIT_OBJECT_DIRECTORY": str(directory),
-        }
-
-    def git(self, *arguments: str) -> str:
-        return process.run([*self._git, *arguments], env=self._env)
-
-    def files_as_they_are(self) -> str:
-        self.git("add", "--update")
-        return self.git("write-tree").strip()
-
+class _Undoing(ScratchGit):
     def undone(self, contents: str, commits: Sequence[str]) -> str:
         """A git tree less these commits, of which the oldest comes first."""
         merging = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]
         for commit in reversed(commits):
             making = ["commit-tree", "--no-gpg-sign", "-m", "side", "-p", commit]
-            sides = [self.git(*making, each).strip() for each in (contents, f"{commit}^^{{tree}}")]
-            merge = process.capture([*self._git, *merging, *sides], env=self._env)
+            sides = [self.run(*making, each).strip() for each in (contents, f"{commit}^^{{tree}}")]
+            merge = self.attempt(*merging, *sides)
             contents, *conflicts = merge.stdout.rstrip("\0").split("\0")
             if merge.returncode:
                 raise _ConflictError(conflicts) if conflicts else LabError(merge.stderr)
@@ -63,10 +37,10 @@ class _Scratch:
         """It, and each later commit from which it cannot be taken out together with those."""
         commits, seen = [commit], set[str]()
         while len(commits) <= _MOST_OVERLAPPING:
-            names = self.git("show", "--format=", "--name-only", "--no-renames", "-z", *commits)
+            names = self.run("show", "--format=", "--name-only", "--no-renames", "-z", *commits)
             files = [f":(top,literal){name}" for name in names.split("\0") if name]
             order = ["--reverse", "--topo-order", "--ancestry-path", "--no-merges"]
-            later = self.git("rev-list", *order, f"{commits[-1]}..HEAD", "--", *files).split()
+            later = self.run("rev-list", *order, f"{commits[-1]}..HEAD", "--", *files).split()
             for each in (each for each in later if each not in seen):
                 seen.add(each)
                 try:
@@ -78,16 +52,8 @@ class _Scratch:
                 break
         return commits
 
-    def changes(self, old: str, new: str) -> trees.Changes:
-        listing = ["diff", "--name-status", "--no-renames", "--relative", "-z", old, new]
-        words = self.git(*listing).split("\0")
-        return {
-            name: None if status == "D" else self.git("cat-file", "blob", f"{new}:./{name}")
-            for status, name in zip(words[::2], words[1::2], strict=False)
-        }
 
-
-def _take_out(scratch: _Scratch, commit: str) -> tuple[trees.Changes, list[str]]:
+def _take_out(scratch: _Undoing, commit: str) -> tuple[trees.Changes, list[str]]:
     """Also return the later commits that had to go with it."""
     now, commits = scratch.files_as_they_are(), [commit]
     try:
@@ -102,7 +68,7 @@ def without(tip: Tree, commit: str) -> Tree:
         return process.run(["git", "-C", tip.path, *arguments]).strip()
 
     host.install(host.GIT)
-    if any((place / ".git").exists() for place in (tip.path, *tip.path.resolve().parents)):
+    if is_in_a_repository(tip.path):
         git("rev-parse", "--git-dir")  # if git refuses the repository, the commit is not to blame
     try:
         full = git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")
@@ -120,7 +86,7 @@ def without(tip: Tree, commit: str) -> Tree:
     title = title_of(full)
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            changes, later = _take_out(_Scratch(tip.path, Path(scratch)), full)
+            changes, later = _take_out(_Undoing(tip.path, Path(scratch)), full)
     except _ConflictError as conflict:
         raise LabError(
             f"{title} cannot be taken out: a merge, an uncommitted change or over "

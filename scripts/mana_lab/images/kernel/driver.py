@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from ...base import cache
+from ...base import cache, process
 from ...base.console import step
 from ...base.errors import LabError, UsageError
-from . import kbuild
+from . import diagnostics, kbuild
 from .image import Kernel
 from .modules import Supply
+from .workshop import Workshop
 
 MODULE_DIRECTORIES = {
     "mana": "drivers/net/ethernet/microsoft/mana",
@@ -33,6 +34,9 @@ CORE_PARTS = (RDMA_CORE, "include/rdma", "include/uapi/rdma")
 
 AS_MODULES = tuple((option, "m") for option in kbuild.KCONFIGS)
 
+_USERS = Workshop()
+_WARNINGS = "warnings"
+
 Source = Mapping[str, str]  # text, by path in a kernel tree
 
 _PRODUCT = re.compile(r"\..*|.*(\.(o|ko|a|mod|mod\.c|order|symvers|orig|rej|patch|[gx]z|zst)|~)")
@@ -45,7 +49,10 @@ class Base(Protocol):
     def source(self) -> Path: ...
     def objects(self) -> Path: ...
     def kconfig_program(self) -> Path: ...
-    def make(self, *arguments: str) -> str: ...
+    def make(self, *arguments: str, through: process.Command = ()) -> str: ...
+
+    def inputs(self) -> list[Path]:
+        """What a build reads outside the cache."""
 
     def recipe(self) -> cache.Recipe | None:
         """Nothing, if its headers can change with no sign of it."""
@@ -117,13 +124,15 @@ def edited(source: Source, edits: Iterable[Edit]) -> Source:
     return result
 
 
-def modules_built_in(directory: Path) -> list[Path]:
+def modules_built_in(directory: Path, seen: Path | None = None) -> list[Path]:
     """What the last build says that it made. A search would find older modules too."""
     order = directory / "modules.order"
     names = os.fsdecode(order.read_bytes()).splitlines() if order.is_file() else []
     # Until 5.3, each name began with "kernel/".
     is_prefixed = all(name.startswith("kernel/") for name in names)
     names = [name.removeprefix("kernel/") if is_prefixed else name for name in names]
+    if seen:  # its build is not trusted to name files elsewhere
+        names = [os.path.normpath(f"/{name.removeprefix(f'{seen}/')}")[1:] for name in names]
     return [(directory / name).with_suffix(".ko") for name in names]
 
 
@@ -140,6 +149,11 @@ def warnings_note(warnings: str) -> str:
     return "\n".join(["The build gave warnings:", *lines[:20]]) if lines else ""
 
 
+def _written(file: Path, suffix: str) -> int:
+    product = file.with_suffix(suffix)
+    return product.stat().st_mtime_ns if product.exists() else 0
+
+
 def _directories(kernel: Kernel, source: Source) -> dict[str, str]:
     """A kernel may get a driver that it was configured without, if it has what that needs."""
     wanted = MODULE_DIRECTORIES | ({"ib_core": RDMA_CORE} if any(map(is_core, source)) else {})
@@ -150,23 +164,40 @@ def _directories(kernel: Kernel, source: Source) -> dict[str, str]:
     }
 
 
-def _build(base: Base, work: Path, directories: Iterable[str], options: kbuild.Config) -> str:
+def _build(
+    base: Base, workshop: Workshop, work: Path, directories: Iterable[str], options: kbuild.Config
+) -> str:
     cache.write_if_changed(work / "Kbuild", "".join(f"obj-m += {each}/\n" for each in directories))
+    seen = workshop.seen(work)
     # Only this variable comes before the kernel's own include path.
-    headers = f"NOSTDINC_FLAGS=-nostdinc -I{work}/include -I{work}/include/uapi"
+    headers = f"NOSTDINC_FLAGS=-nostdinc -I{seen}/include -I{seen}/include/uapi"
     # Line numbers for gdb, with paths as in a kernel tree
-    flags = ["-g", f"-fdebug-prefix-map={work}=."]
+    flags = [
+        "-g",
+        f"-fdebug-prefix-map={seen}=.",
+        *(["-Wno-error"] if workshop.is_checking else []),
+    ]
     for name, value in options:
         suffix, number = ("_MODULE" if value == "m" else ""), "1" if value in ("y", "m") else value
         flags.append(f"-DCONFIG_{name}{suffix}='{number}'")
     variables = [f"CONFIG_{name}={value}" for name, value in (*AS_MODULES, *options)]
-    warnings = base.make(f"M={work}", headers, f"KCFLAGS={' '.join(flags)}", *variables, "modules")
-    if warnings_note(warnings):
-        forget_objects(work)  # or the next build would not say them again
-    return warnings.replace(f"{work}/", "")
+    arguments = [
+        f"M={seen}",
+        headers,
+        f"KCFLAGS={' '.join(flags)}",
+        *variables,
+        *workshop.arguments(),
+    ]
+    try:
+        with workshop.building(work, seen, base.inputs()) as through:
+            return base.make(*arguments, "modules", through=through).replace(f"{seen}/", "")
+    except LabError as error:
+        raise LabError(error.cause.replace(f"{seen}/", "")) from None
 
 
-def with_driver(base: Base, source: Source, label: str, options: kbuild.Config = ()) -> Kernel:
+def with_driver(
+    base: Base, source: Source, label: str, options: kbuild.Config = (), workshop: Workshop = _USERS
+) -> Kernel:
     """Return the kernel with its modules replaced by ones built from source."""
     kernel = base.get()
     directories = _directories(kernel, source)
@@ -181,31 +212,44 @@ def with_driver(base: Base, source: Source, label: str, options: kbuild.Config =
             "be replaced; set CONFIG_INFINIBAND=m, or give a whole tree as --kernel"
         )
 
+    # Make skips the unchanged files. It would not notice one that comes or goes.
+    place = [str(base.objects()), *(base.recipe() or ()), *sorted(source)]
+
     def build(entry: Path) -> None:
-        # Make skips the unchanged files. It would not notice one that comes or goes.
-        place = [str(base.objects()), *(base.recipe() or ()), *sorted(source)]
         with (
-            cache.workspace("driver-work", place) as work,
+            workshop.place("driver-work", place) as work,
             step(f"Building the driver {label} for {kernel.page_kib}K pages"),
         ):
-            for name, text in source.items():
-                cache.write_if_changed(work / name, text)
-            warnings = _build(base, work, directories.values(), options)
-            cache.write_if_changed(entry / "warnings", warnings)
-            for module in modules_built_in(work):
+            changed = [x for x, text in source.items() if cache.write_if_changed(work / x, text)]
+            # A build says nothing of the files that it skips.
+            earlier = os.fsdecode(b"".join(each.read_bytes() for each in work.glob(_WARNINGS)))
+            start = max((_written(work / name, ".o") for name in source), default=0)
+            try:
+                output = _build(base, workshop, work, directories.values(), options)
+            except LabError:
+                forget_objects(work)  # or their warnings would be lost
+                raise
+            changed += [x for x in source if _written(work / x, ".o") > start]
+            for directory in (work, entry):
+                cache.replace(directory / _WARNINGS, diagnostics.after(earlier, output, changed))
+            for module in modules_built_in(work, workshop.seen(work)):
                 shutil.copy(module, entry)
+            workshop.keep(work, entry)
 
     texts = [text for item in sorted(source.items()) for text in item]
     recipe = [*(base.recipe() or [uuid.uuid4().hex]), repr([options, directories]), kbuild, *texts]
-    entry = cache.entry("driver", recipe, build)
+    entry = cache.entry("driver", [*recipe, *workshop.recipe(source)], build)
+    workshop.follow(place, entry)
     built = Supply.of(kernel.release, entry.glob("*.ko"))
     for name, part in directories.items():
         if not built.roles.get(name, name in built.files):
             raise LabError(f"the Makefile in {part} made no module that does the job of {name}.ko")
-    warnings = os.fsdecode((entry / "warnings").read_bytes())
-    kernel = dataclasses.replace(kernel.with_modules(built), sources=lambda: source)
+    warnings = os.fsdecode((entry / _WARNINGS).read_bytes())
+    kernel = dataclasses.replace(
+        kernel.with_modules(built), sources=lambda: source, warnings=warnings
+    )
     kept = [name for name in MODULE_DIRECTORIES if name not in directories and kernel.has(name)]
     notes = [f"{name} is the kernel's own, since {label} lacks it." for name in kept]
     if not kernel.has("mana_ib") and is_whole(MODULE_DIRECTORIES["mana_ib"], source):
         notes.append("mana_ib was not built, since the kernel has no ib_uverbs.")
-    return kernel.noting(*notes, warnings_note(warnings))
+    return kernel.noting(*notes, "" if workshop.is_checking else warnings_note(warnings))

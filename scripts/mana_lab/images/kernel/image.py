@@ -29,6 +29,7 @@ class Kernel:
     notes: tuple[str, ...] = field(default=(), compare=False)  # for the results
     vmlinux: Path | None = field(default=None, compare=False)
     config: Path | None = field(default=None, compare=False)
+    warnings: str = field(default="", compare=False, repr=False)  # of the drivers' build
     tree_version: str = ""  # that of the tree from which the drivers come, if it is another
     # The drivers' files, by their paths in a tree, if they are at hand
     sources: Callable[[], Mapping[str, str]] = field(default=dict, compare=False, repr=False)

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Build a kernel from source, with the lab's configuration."""
 
+import contextlib
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from ...base.paths import cache_root
 from .. import toolchain
 
 Config = tuple[tuple[str, str], ...]  # options, less CONFIG_, with their values
+# It yields the words that go before a command of a build.
+Building = Callable[[], contextlib.AbstractContextManager[process.Command]]
 
 _SMALL = Path(__file__).with_name("small.config")
 _DEBUG = Path(__file__).with_name("debug.config")
@@ -36,6 +40,10 @@ WAIVED = "PCI_HYPERV"
 _X86_64_OPTIONS = "64BIT ACPI HYPERVISOR_GUEST PARAVIRT KVM_GUEST SERIAL_8250 SERIAL_8250_CONSOLE"
 
 
+def _plainly() -> contextlib.AbstractContextManager[process.Command]:
+    return contextlib.nullcontext(())
+
+
 def settings(config: Path) -> dict[str, str]:
     text = os.fsdecode(config.read_bytes())
     return dict(re.findall(r"^CONFIG_(\w+)=(.*?)\r?$", text, re.MULTILINE))
@@ -57,14 +65,22 @@ def check_buildable_in(directory: Path) -> None:
             raise LabError(f"Linux's build refuses the space or colon in {path}; {remedy}")
 
 
-def make(directory: Path, arch: Arch, *arguments: str, has_tools: bool = False) -> str:
+def make(
+    directory: Path,
+    arch: Arch,
+    *arguments: str,
+    has_tools: bool = False,
+    through: process.Command = (),
+) -> str:
     """Return the warnings. Headers come with the kernel's own tools, built already."""
     check_buildable_in(directory.resolve())
     for_tools = host.KERNEL_BUILD | ({} if arch == ARM64 else host.X86_KERNEL_BUILD)
     host.install(host.MAKING if has_tools else for_tools)
     target = [f"ARCH={'arm64' if arch == ARM64 else arch.name}"]
     target.append(f"CROSS_COMPILE={toolchain.prefix(arch)}")
-    result = process.capture(["make", f"-sj{process.JOBS}", "-C", directory, *target, *arguments])
+    result = process.capture(
+        [*through, "make", f"-sj{process.JOBS}", "-C", directory, *target, *arguments]
+    )
     if result.returncode:
         lines = result.stderr.splitlines()
         cause = next((line for line in lines if re.search(r"(?i:error): |\*\*\*", line)), "")
@@ -97,11 +113,13 @@ class Target:
         asked: cache.Recipe = [repr(self), _X86_64_OPTIONS, *self._fragments, *debugging]
         return [*asked, toolchain.version(self.arch)]
 
-    def build(self, source: Path, objects: Path) -> str:
+    def build(self, source: Path, objects: Path, building: Building = _plainly) -> str:
         """Return the warnings."""
-        self._configure(source, objects)
+        self._configure(source, objects, building)
         flags = self._debug_flags(objects) if self.is_debug else []
-        return make(source, self.arch, f"O={objects}", *flags, image_of(self.arch).name, "modules")
+        goals = [image_of(self.arch).name, "modules"]
+        with building() as through:
+            return make(source, self.arch, f"O={objects}", *flags, *goals, through=through)
 
     def _debug_flags(self, objects: Path) -> list[str]:
         cache.write_if_changed(objects / _UNUSED_CALLERS.name, _UNUSED_CALLERS.read_text())
@@ -109,7 +127,7 @@ class Target:
         has_lines = "DEBUG_INFO" in settings(objects / ".config")
         return [*_SPEED, *([] if has_lines else ["KCFLAGS=-g1"])]
 
-    def _configure(self, source: Path, objects: Path) -> None:
+    def _configure(self, source: Path, objects: Path, building: Building) -> None:
         kconfigs = {
             option: os.fsdecode((source / name).read_bytes())
             for option, name in KCONFIGS.items()
@@ -128,7 +146,9 @@ class Target:
         ours = {name: value for each in self._fragments for name, value in settings(each).items()}
         lines = (f"CONFIG_{name}={value}\n" for name, value in (ours | asked).items())
         cache.write_if_changed(wanted := objects / "wanted.config", "".join(lines))
-        make(source, self.arch, f"O={objects}", f"KCONFIG_ALLCONFIG={wanted}", "allnoconfig")
+        with building() as through:
+            goals = [f"KCONFIG_ALLCONFIG={wanted}", "allnoconfig"]
+            make(source, self.arch, f"O={objects}", *goals, through=through)
 
         # Kconfig drops in silence an option that is unknown, or whose dependencies are not met.
         granted = settings(objects / ".config")

@@ -12,6 +12,7 @@ from ...base.console import listed
 from ...base.errors import LabError, UsageError
 from ...base.versions import numbers
 from . import driver, headers, kbuild, trees
+from .workshop import Workshop
 
 _PARTS = (*driver.DRIVER_PARTS, *kbuild.KCONFIGS.values())
 _VENDORS_MAKEFILE = "drivers/net/ethernet/microsoft/Makefile"  # it only names the folder
@@ -28,6 +29,7 @@ class Tree:
     path: Path
     label: str
     changes: trees.Changes = field(default_factory=dict)
+    workshop: Workshop = field(default_factory=Workshop)
 
     @classmethod
     def at(cls, path: Path) -> "Tree":
@@ -162,7 +164,7 @@ class Configuration:
     unset: tuple[str, ...] = ()  # new options of the drivers' that are off by default
 
 
-def _evaluate(text: str, own: list[str], base: driver.Base) -> dict[str, str]:
+def _evaluate(text: str, own: list[str], base: driver.Base, workshop: Workshop) -> dict[str, str]:
     """Run the kernel's Kconfig on the text, in a world of only the options that it names."""
     settings = {kbuild.WAIVED: "y", **kbuild.settings(base.objects() / ".config")}
     keyword = "modules" if numbers(base.get().release) >= (5, 13) else "option modules"
@@ -177,7 +179,10 @@ def _evaluate(text: str, own: list[str], base: driver.Base) -> dict[str, str]:
             f"CONFIG_{x}={value}\n" for x, value in (dict(driver.AS_MODULES) | settings).items()
         )
         cache.write_if_changed(Path(directory, ".config"), "".join(lines))
-        process.run([base.kconfig_program(), "--olddefconfig", "Kconfig"], cwd=Path(directory))
+        command: process.Command = [base.kconfig_program(), "--olddefconfig", "Kconfig"]
+        # A Kconfig file can run programs too.
+        with workshop.building(Path(directory), Path(directory), base.inputs()) as through:
+            process.run([*through, *command], cwd=Path(directory))
         return kbuild.settings(Path(directory, ".config"))
 
 
@@ -190,7 +195,7 @@ def configuration(overlay: Overlay, base: driver.Base) -> Configuration:
     own = re.findall(r"^(?:menu)?config (\w+)", text, re.MULTILINE)
     before, after = (
         kbuild.settings(base.objects() / ".config"),
-        _evaluate(text, own, base),
+        _evaluate(text, own, base, overlay.tree.workshop),
     )
     for option, name in kbuild.KCONFIGS.items():
         if name in given and option in before and option not in after:

@@ -7,7 +7,7 @@ This is apart from built.py, a change to which has every user's kernels built ag
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...base import cache
+from ...base import cache, process
 from ...base.arch import Arch
 from ...base.paths import cache_root
 from . import built, kbuild
@@ -42,8 +42,11 @@ class BuiltKernel:
         package = " ".join((self.source().parent / ".versions").read_text().split())
         return BuildDirectory(self.objects()).get(f"built from Debian's {package}")
 
-    def make(self, *arguments: str) -> str:
-        return kbuild.make(self.objects(), self.arch, *arguments)
+    def inputs(self) -> list[Path]:
+        return []
+
+    def make(self, *arguments: str, through: process.Command = ()) -> str:
+        return kbuild.make(self.objects(), self.arch, *arguments, through=through)
 
     def kconfig_program(self) -> Path:
         return self.objects() / kbuild.KCONFIG_PROGRAM

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...base import cache, debian
+from ...base import cache, debian, process
 from ...base.errors import UsageError
 from ...base.paths import cache_root
 from .. import foreign
@@ -93,12 +93,21 @@ class ShippedKernel:
         fixed = self.headers.entries
         return [*fixed, self._view, self._compiler.version] if fixed else None
 
-    def make(self, *arguments: str) -> str:
+    def inputs(self) -> list[Path]:
+        return [self.headers.objects, self.headers.source]
+
+    def make(self, *arguments: str, through: process.Command = ()) -> str:
         is_split = self.headers.source != self.headers.objects
         top = self._view / ("source" if is_split else "objects")
         options = [*([f"O={self.objects()}"] if is_split else []), *self._compiler.variables]
         return kbuild.make(
-            top, self.kernel.arch, *options, *_TURNED_OFF, *arguments, has_tools=True
+            top,
+            self.kernel.arch,
+            *options,
+            *_TURNED_OFF,
+            *arguments,
+            has_tools=True,
+            through=through,
         )
 
 

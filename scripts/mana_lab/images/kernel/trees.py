@@ -18,6 +18,7 @@ from ...base.errors import LabError
 from . import binary, driver, formats, kbuild
 from .image import Kernel
 from .modules import Supply
+from .workshop import Workshop
 
 Changes = Mapping[str, str | None]  # new text by path; none for a file that is gone
 
@@ -110,9 +111,12 @@ class BuildDirectory:
     def recipe(self) -> None:
         return None
 
-    def make(self, *arguments: str) -> str:
+    def inputs(self) -> list[Path]:
+        return [self.path.resolve(), self.source().resolve()]
+
+    def make(self, *arguments: str, through: process.Command = ()) -> str:
         compiler = ["LLVM=1"] if "CC_IS_CLANG" in self.settings else []
-        return kbuild.make(self.path.resolve(), self.arch, *compiler, *arguments)
+        return kbuild.make(self.path.resolve(), self.arch, *compiler, *arguments, through=through)
 
 
 def out_of_workspace(kernel: Kernel) -> Kernel:
@@ -159,10 +163,12 @@ def rebuilt(stale: BuildDirectory, reason: str) -> Iterator[BuildDirectory]:
         yield copy
 
 
-def build_source(tree: Path, target: kbuild.Target, changes: Changes, given: Path | None) -> Kernel:
+def build_source(
+    tree: Path, target: kbuild.Target, changes: Changes, given: Path | None, workshop: Workshop
+) -> Kernel:
     """Build a copy, in which only a file whose contents changed has a new time."""
     title = f"Building {tree} for {target.arch.name} with {target.page_kib}K pages"
-    with cache.workspace("user-source", [str(tree)]) as work, step(title):
+    with workshop.place("user-source", [str(tree)]) as work, step(title):
         source, objects = work / "source", work / f"objects-{cache.digest(target.recipe())}"
         _copy(tree, source, changes)
         for name, text in changes.items():
@@ -172,7 +178,11 @@ def build_source(tree: Path, target: kbuild.Target, changes: Changes, given: Pat
                 cache.write_if_changed(source / name, text)
         for orphan in _lost_sources(objects):
             orphan.unlink(missing_ok=True)
-        note = driver.warnings_note(target.build(source, objects).replace(f"{source}/", ""))
+        objects.mkdir(exist_ok=True)
+        building = functools.partial(workshop.building, objects, objects, [source])
+        note = driver.warnings_note(
+            target.build(source, objects, building).replace(f"{source}/", "")
+        )
         if note:
             driver.forget_objects(objects)  # or the next build would not say them again
         kernel = BuildDirectory(objects).get(f"built from {tree}", given)

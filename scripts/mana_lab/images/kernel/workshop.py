@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Where the user's code is built, and what its build may touch."""
+
+import contextlib
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from ...base import cache, debian, process, sandbox
+from ...base.console import step
+from ...base.paths import READY, cache_root
+from .. import foreign
+
+_OBJECTS = "objects.tar.zst"
+_INSIDE = Path("/work")
+_PROGRAM = re.compile(r"(.*/)?(Makefile|Kbuild|Kconfig)[^/]*")
+
+
+class Workshop:
+    """For the user's own code: a directory of the cache, with the user's rights."""
+
+    is_checking = False
+
+    def arguments(self) -> list[str]:
+        """For make"""
+        return []
+
+    def recipe(self, _source: Mapping[str, str]) -> list[str]:
+        return []
+
+    def place(self, name: str, recipe: cache.Recipe) -> contextlib.AbstractContextManager[Path]:
+        return cache.workspace(name, recipe)
+
+    def seen(self, work: Path) -> Path:
+        """By a build of the drivers"""
+        return work
+
+    @contextlib.contextmanager
+    def building(
+        self, _work: Path, _seen: Path, _inputs: Iterable[Path]
+    ) -> Iterator[process.Command]:
+        """Yield the words that go before a command of the build."""
+        yield []
+
+    def keep(self, work: Path, entry: Path) -> None:
+        """What a later build can start from"""
+
+    def follow(self, recipe: cache.Recipe, entry: Path) -> None:
+        """Start the next build from what that entry has kept."""
+
+
+def _sparse() -> Path:
+    """Only the newest understands the newest kernels."""
+
+    def fetch(root: Path) -> None:
+        with step("Fetching sparse"):
+            debian.Suite("sid", debian.host_architecture()).unpack(["sparse"], root)
+        foreign.make_runnable([root / "usr/bin/sparse"], "sid")
+
+    return cache.entry("sparse", [str(cache_root()), foreign], fetch) / "usr/bin/sparse"
+
+
+class ReviewWorkshop(Workshop):
+    """For a stranger's patches: a directory of its own, a sandbox, and every warning."""
+
+    is_checking = True
+
+    def __init__(self, directory: Path, *, is_sandboxed: bool) -> None:
+        self._directory, self._is_sandboxed = directory, is_sandboxed
+        self._seeds: dict[str, Path] = {}
+        self._programs: set[str] = set()
+
+    def arguments(self) -> list[str]:
+        return ["W=1", "C=1", f"CHECK={_sparse()}"]
+
+    def recipe(self, source: Mapping[str, str]) -> list[str]:
+        """Another patch's Makefile may have tampered with the objects that this build reuses."""
+        own = cache.digest(
+            text for name, text in sorted(source.items()) if _PROGRAM.fullmatch(name)
+        )
+        self._programs.add(own)
+        return [f"sandboxed={self._is_sandboxed}", *self.arguments(), *sorted(self._programs)]
+
+    @contextlib.contextmanager
+    def place(self, name: str, recipe: cache.Recipe) -> Iterator[Path]:
+        work = self._directory / f"{name}-{(key := cache.digest(recipe))}"
+        if seed := self._seeds.get(key):
+            shutil.rmtree(work, ignore_errors=True)
+        work.mkdir(exist_ok=True)
+        if seed:
+            process.run(["tar", "-xf", seed / _OBJECTS, "-C", work])
+        yield work
+
+    def seen(self, work: Path) -> Path:
+        """Make builds all again in another directory."""
+        return _INSIDE if self._is_sandboxed else work
+
+    @contextlib.contextmanager
+    def building(self, work: Path, seen: Path, inputs: Iterable[Path]) -> Iterator[process.Command]:
+        try:
+            readable = [cache_root(), READY, *inputs]
+            yield sandbox.command(readable, work, seen) if self._is_sandboxed else []
+        finally:
+            sandbox.defuse(work, self._directory)
+
+    def keep(self, work: Path, entry: Path) -> None:
+        packing = ["--format=posix", "--exclude=*.ko", "-I", "zstd -1"]
+        process.run(["tar", *packing, "-cf", entry / _OBJECTS, "-C", work, "."])
+
+    def follow(self, recipe: cache.Recipe, entry: Path) -> None:
+        self._seeds[cache.digest(recipe)] = entry
