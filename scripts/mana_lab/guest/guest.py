@@ -88,6 +88,9 @@ class Guest:
         named = (json.loads(line) for line in self._logged() if name.encode() in line)
         return [each for each in named if (each["kind"], each.get("name")) == (kind, name)]
 
+    def earlier_requests(self) -> list[dict[str, Any]]:
+        return [each for each in map(json.loads, self._logged()) if each["kind"] == "request"]
+
     def _logged(self) -> list[bytes]:
         return self.vm.files.command_log.read_bytes().split(b"\n")[:-1]
 

@@ -268,13 +268,13 @@ def per_queue(statistics: dict[str, int], name: str) -> list[int]:
 _nets: weakref.WeakKeyDictionary[Guest, Net] = weakref.WeakKeyDictionary()
 
 
-def of(guest: Guest) -> Net:
+def of(guest: Guest, *, is_connected: bool = True) -> Net:
     """Each test leaves it as it found it, or else fails, and the next gets a new boot."""
     guest.interface()
     if guest not in _nets:
         (net := Net(guest.vm)).start()
         _nets[guest] = net
-    if not _nets[guest].is_connected:
+    if is_connected and not _nets[guest].is_connected:
         _nets[guest].connect()
     return _nets[guest]
 

@@ -9,6 +9,9 @@ from ..guest.guest import DRIVER_IN_SYSFS
 from ..vm.machine import escape
 from .net import Net
 
+# The kernel stops short of sleeping, and resumes each device at once.
+SUSPENDING = "echo devices > /sys/power/pm_test; echo freeze > /sys/power/state"
+
 
 def _remove(net: Net) -> None:
     net.vm.run(f"echo 1 > /sys/bus/pci/devices/{net.pci_address}/remove")
@@ -63,5 +66,4 @@ def replug(net: Net, changes: Mapping[str, str] | None = None) -> None:
 
 
 def suspend(net: Net) -> None:
-    """The kernel stops short of sleeping, and resumes each device at once."""
-    net.vm.run("echo devices > /sys/power/pm_test; echo freeze > /sys/power/state")
+    net.vm.run(SUSPENDING)

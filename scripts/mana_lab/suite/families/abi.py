@@ -13,7 +13,7 @@ from ..net import Net, cabled
 TESTS = Family(rigs.RDMA, None, needs.RDMA)
 
 # By the test, the starts of the names of verbs-abi's verbs, and where they are in the driver
-_GROUPS = {
+GROUPS = {
     "context": (("context", "query", "doorbell", "pd", "ah"), "main.c"),
     "memory": (("mr", "mw", "dm"), "mr.c"),
     "cq": (("cq", "raw-cq"), "cq.c"),
@@ -27,6 +27,11 @@ _REFUSALS = """
     command-field mr-address-offset object-limit object-unknown qp-transition queue-region-offset
     queue-ring-size region-extent region-reused
 """.split()
+
+
+def has_to_work(arguments: Sequence[str]) -> bool:
+    """A verb that has only its plain call is a misuse by itself."""
+    return len(arguments) > 1
 
 
 def _trial(guest: Guest, device: str, verb: str, argument: str) -> bool:
@@ -58,8 +63,7 @@ def _try_verbs(starts: Sequence[str], guest: Guest, net: Net) -> None:
     for verb, function, *arguments in map(str.split, vm.run("verbs-abi list").splitlines()):
         device = guest.verbs_devices()[-1 if function == "raw" else 0]
         for argument in arguments if verb.startswith(tuple(starts)) else ():
-            # Only a verb with more than its plain call is one that has to work.
-            is_valid = argument == "plain" and len(arguments) > 1
+            is_valid = argument == "plain" and has_to_work(arguments)
             is_known = True
             with guest.step(f"{verb} {argument}", *(() if is_valid else (_REFUSALS, ["."]))):
                 is_known = _trial(guest, device, verb, argument)
@@ -72,7 +76,7 @@ def _try_verbs(starts: Sequence[str], guest: Guest, net: Net) -> None:
         raise SkipError("the driver has none of these verbs")
 
 
-for _name, (_starts, _look) in _GROUPS.items():
+for _name, (_starts, _look) in GROUPS.items():
     _body = functools.partial(_try_verbs, _starts)
     _body.__doc__ = (
         f"Odd arguments leak nothing, and too large ones are refused: {', '.join(_starts)}."

@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The places where a driver calls on the kernel for something that can fail."""
+
+import errno
+import functools
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..base.arch import ARM64, Arch
+from ..images.kernel.lines import Binary
+
+# Where a driver waits for the device, which has answered a command when that call returns
+WAITING = "wait_for_completion_timeout"
+
+_VALUES = {"null": 0, "error": -errno.ENOMEM, "all-ones": -1}
+_FAILURES = {
+    re.compile("|".join(patterns.split())): _VALUES[kind]
+    for kind, patterns in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
+}
+_SECTION = re.compile(r"RELOCATION RECORDS FOR \[(\S+)\]")
+_CALL = re.compile(r"([\da-f]+) R_(?:AARCH64_(?:CALL|JUMP)26|X86_64_PLT32) +(\w+)")
+
+
+@dataclass(frozen=True)
+class Call:
+    section: str
+    address: int
+    callee: str
+
+
+def failure_of(callee: str) -> int | None:
+    return next((value for names, value in _FAILURES.items() if names.fullmatch(callee)), None)
+
+
+def length(arch: Arch) -> int:
+    """Of the instruction"""
+    return 4 if arch == ARM64 else 5
+
+
+@functools.cache
+def calls_in(binary: Binary) -> list[Call]:
+    calls, section = [], ""
+    for line in binary.tool("objdump", "--reloc").splitlines():
+        if found := _SECTION.match(line):
+            section = found[1]
+        elif found := _CALL.match(line):
+            callee = found[2].removesuffix("_noprof")
+            # What is filled in is the instruction's last four bytes.
+            address = int(found[1], 16) + 4 - length(binary.arch)
+            if callee == WAITING or failure_of(callee) is not None:
+                calls.append(Call(section, address, callee))
+    return calls
