@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Copy this to .github/workflows/mana.yml in a kernel's repository, and set that repository's
-# variable MANA_LAB_REPOSITORY to the OWNER/NAME of qemu-mana.
+# Copy this to .github/workflows/mana.yml in a kernel's repository, and put the OWNER/NAME of
+# qemu-mana below. It cannot be a variable, since a pull request from a fork gets none.
 name: MANA drivers
 on: pull_request
 permissions:
   contents: read
+env:
+  MANA_LAB_REPOSITORY: OWNER/qemu-mana
 jobs:
-  test:
+  review:
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 90
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
@@ -17,27 +19,31 @@ jobs:
     env:
       XDG_CACHE_HOME: /var/cache
     steps:
-      # With git, the results name the commit of qemu-mana.
-      - run: apt-get update && apt-get install --yes git
+      # The cache is packed with zstd if that is there, so it has to be there before it is read.
+      - run: apt-get update && apt-get install --yes ca-certificates git python3 zstd
       - uses: actions/checkout@v4
         with:
           path: linux
+          fetch-depth: 102
+          persist-credentials: false
       - uses: actions/checkout@v4
         with:
-          repository: ${{ vars.MANA_LAB_REPOSITORY }}
+          repository: ${{ env.MANA_LAB_REPOSITORY }}
           path: qemu-mana
+          persist-credentials: false
       - uses: actions/cache@v4
         with:
-          path: |
-            /var/cache/mana-lab/ccache
-            /var/cache/mana-lab/qemu-*
-            /var/cache/mana-lab/sysroot-*
+          path: /var/cache/mana-lab
           key: mana-lab-${{ hashFiles('qemu-mana/scripts/**') }}
+          restore-keys: mana-lab-
+      # A container cannot make the sandbox, but is itself thrown away and holds no secret.
       - run: >-
-          qemu-mana/scripts/mana-lab run --kernel linux --output results
-          --page-size 4K --page-size 16K --page-size 64K --shard ${{ matrix.shard }}/3
+          qemu-mana/scripts/mana-lab review HEAD --driver linux --trust --output results
+          --shard ${{ matrix.shard }}/3
+      - if: always()
+        run: cat results/results.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
         with:
           name: mana-results-${{ matrix.shard }}
-          path: results
+          path: results/results.*

@@ -46,6 +46,8 @@ ELSEWHERE = {
     (RECIPES, "-snapshot"): "test_a_disk_image",
     (RECIPES, "virsh"): "test_libvirt",
     (RECIPES, "vng --run"): "test_virtme_ng",
+    ("README.md", "mana-lab review"): "test_a_series_that_breaks_and_mends_and_does_not_build",
+    ("docs/reviewing.rst", "series.mbox"): "test_the_demos_fixes_each_show_their_symptom_gone",
     (DRIVER, "git bisect"): "test_the_manuals_bisection",
     (DRIVER, "inspect SOCKET"): "test_shell_inspect_and_inject",
     (DRIVER, "--gdb"): "test_the_manuals_way_from_a_pause_to_the_drivers_line",

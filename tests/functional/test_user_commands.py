@@ -14,7 +14,7 @@ from pathlib import Path
 
 import packing
 import pytest
-from user import LAB, Shell, lab, machines, put, put_driver, verdicts
+from user import LAB, Shell, git, lab, machines, put, put_driver, verdicts
 
 from mana_lab.base import cache, debian, process
 from mana_lab.base.arch import X86_64
@@ -242,12 +242,6 @@ def test_a_host_without_loopback_is_not_the_drivers_fault():
     command = [LAB, "run", "--emulators", BUILD, "--output", "out", "--test", "traffic"]
     result = process.capture(["unshare", "--net", "--map-root-user", *command])
     assert (result.returncode, "ip link set lo up" in result.stdout) == (125, True)
-
-
-def git(*arguments):
-    settings = ["-c", "user.name=a", "-c", "user.email=a@b", "-c", "commit.gpgsign=false"]
-    command = ["git", *settings, *arguments]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
 def commit_drivers(*titles):

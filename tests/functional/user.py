@@ -64,3 +64,9 @@ def put_driver(directory, *edits, series="6.12"):
     source = driver.read_source(built.source(series), [edit.file for edit in edits])
     for name, text in driver.edited(source, edits).items():
         put(f"{directory}/{name}", text)
+
+
+def git(*arguments):
+    settings = ["-c", "user.name=a", "-c", "user.email=a@b", "-c", "commit.gpgsign=false"]
+    command = ["git", *settings, *arguments]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()

@@ -8,10 +8,11 @@ import pytest
 
 from mana_lab.base.errors import LabError, UsageError
 from mana_lab.base.paths import CHECKOUT
-from mana_lab.cli import compare
+from mana_lab.cli import run
 from mana_lab.runner import reports
 from mana_lab.runner.output import Output
 from mana_lab.runner.results import Outcome, Trial
+from mana_lab.runner.setup import Request
 from mana_lab.vm.files import claim
 
 NAMES = (*reports.FILES, reports.TABLE)
@@ -30,7 +31,6 @@ def out(tmp_path):
         [Trial("k", outcomes=[Outcome.not_run("t")])],
     )
     reports.write(sides, output, "mana-lab compare")
-    output.write(reports.TABLE, compare._table(["side"], sides))
     with claim(directory / "1-k.logs") as files:
         files.results.touch()
     return directory
@@ -64,6 +64,14 @@ def test_wrong_usage_costs_no_result_but_any_other_error_leaves_none(out):
     with pytest.raises(LabError), Output(out, reports.FILES, reports.LOGS).clearing_after():
         raise LabError("QEMU does not build")
     assert names_in(out) == ["results.md"]
+
+
+def test_a_run_replaces_only_a_runs_table(out):
+    assert run.table_file(Request(out)) == "run.md"
+    reports.write(
+        [Trial("k", outcomes=[Outcome.not_run("t")])], Output(out, NAMES, ""), "mana-lab run"
+    )
+    assert run.table_file(Request(out)) == "results.md"
 
 
 def test_two_runs_do_not_share_an_output(out):

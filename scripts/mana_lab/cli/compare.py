@@ -6,7 +6,6 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..base.console import printable
 from ..base.errors import ExitStatus, UsageError
 from ..images import choice, revert
 from ..images.kernel import overlay, trees
@@ -66,21 +65,6 @@ def _columns(options: argparse.Namespace) -> list[Column]:
     return [(f"Before: {old}", _side(old, kernels)), (f"After: {new}", _side(new, kernels))]
 
 
-def _table(headings: Sequence[str], sides: Sequence[Trial]) -> str:
-    command = " ".join(printable(arguments.typed_command()).splitlines())
-    software = f" (`{sides[-1].software}`)" if sides[-1].versions else ""
-    parts = [
-        reports.markdown(headings, sides),
-        *reports.markdown_notes(headings, sides),
-        *reports.small_page_notices(headings, sides),
-        f"Tested on QEMU's model of the adapter{software}, not on hardware. To repeat:",
-        f"    {command}",
-    ]
-    if all(side.page_kib == 4 for side in sides):
-        parts.append("4K pages cannot show CPU-page-size bugs; arm64 with 16K or 64K can.")
-    return "\n\n".join(parts)
-
-
 def main(options: argparse.Namespace) -> ExitStatus:
     request = arguments.request(options)
     tests = arguments.tests(options, request)
@@ -91,9 +75,8 @@ def main(options: argparse.Namespace) -> ExitStatus:
             setup.prepare(request, choices)
 
         def save(sides: Sequence[Trial]) -> None:
-            reports.write(sides, results, arguments.typed_command())
-            results.write(reports.TABLE, _table(headings, sides))
+            reports.write(sides, results, arguments.typed_command(), headings)
 
         sides = trials.try_all(choices, tests, request, save, baselines=len(choices) - 1)
-    print(_table(headings, sides))
+    print(reports.for_pasting(headings, sides, arguments.typed_command()))
     return exit_status(sides)

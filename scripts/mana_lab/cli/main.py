@@ -17,6 +17,7 @@ from . import (
     inject,
     inspect,
     repro,
+    review,
     run,
     shell,
     sweep,
@@ -28,6 +29,7 @@ STATUSES = "Exit status: 0 passed, 1 a test failed, 2 wrong usage, 125 could not
 
 COMMANDS = {
     "demo": demo,
+    "review": review,
     "run": run,
     "shell": shell,
     "compare": compare,

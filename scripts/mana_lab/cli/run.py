@@ -23,7 +23,7 @@ from . import arguments
 _ONLY_4K = ("6.1",)
 
 
-def _shard(text: str) -> tuple[int, int]:
+def shard_of(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"(\d+)/(\d+)", text)
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise argparse.ArgumentTypeError("write I/N, with I from 1 to N")
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Repeat --kernel, --arch or --page-size to test every combination."
     arguments.add_test_arguments(parser)
     parser.add_argument(
-        "--shard", type=_shard, default=(1, 1), metavar="I/N", help="run part I of the matrix"
+        "--shard", type=shard_of, default=(1, 1), metavar="I/N", help="run part I of the matrix"
     )
     parser.add_argument("--list", action="store_true", help="only list the tests")
     parser.add_argument(
@@ -112,6 +112,15 @@ def coverage_files(request: setup.Request) -> Sequence[str]:
     ]
 
 
+def table_file(request: setup.Request) -> str:
+    """A comparison's or a review's has taken long to make, so a run does not replace it."""
+    path = request.output / reports.TABLE
+    if not path.exists() or (output.is_ours(path) and b"\n    mana-lab run" in path.read_bytes()):
+        return reports.TABLE
+    say(f"{path} is not from a run, so it stays, and this run's table is {reports.TABLE_BESIDE}.")
+    return reports.TABLE_BESIDE
+
+
 def main(options: argparse.Namespace) -> ExitStatus:
     if options.replay:
         add_arguments(plain := argparse.ArgumentParser())
@@ -126,7 +135,9 @@ def main(options: argparse.Namespace) -> ExitStatus:
     request = timing.applied_to(arguments.request(options))
     tests = arguments.tests(options, request)
     results = output.Output(
-        request.output, (*reports.FILES, *coverage_files(request)), reports.LOGS
+        request.output,
+        (*reports.FILES, table_file(request), *coverage_files(request)),
+        reports.LOGS,
     )
     with results.held():
         with results.clearing_after():
@@ -142,8 +153,6 @@ def main(options: argparse.Namespace) -> ExitStatus:
         save(tried)
         if request.has_coverage:
             line_reports.write(tried, results)
-    if output.is_ours(table := request.output / reports.TABLE):
-        say(f"{table} is from an earlier comparison, and was left as it is.")
     if notice := reports.page_size_notice(tried, command_for_large_pages(choices[0])):
         print(printable(f"{notice}\n"))
     print(reports.terminal(tried))

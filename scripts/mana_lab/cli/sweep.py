@@ -12,13 +12,13 @@ from ..base.console import printable, say
 from ..base.errors import ExitStatus, UsageError
 from ..base.toml_table import suggestion
 from ..device import idle
-from ..runner import setup
+from ..runner import reports, setup
 from ..runner.output import Output
 from ..suite.families.faults import NEVER_FAILED
 from ..sweep import cases
 from . import arguments
 
-_FILE, _LOGS = "sweep.json", "sweep.logs"
+_FILE, _TABLE, _LOGS = "sweep.json", "sweep.md", "sweep.logs"
 
 
 def _case(text: str) -> str:
@@ -60,6 +60,15 @@ def _record(sweep: cases.Sweep, used: Mapping[str, str], done: Sequence[cases.Re
     return json.dumps(record, indent=2)
 
 
+def _markdown(used: Mapping[str, str], done: Sequence[cases.Result]) -> str:
+    rows = [
+        f"| {x.case} | {reports.cell(text)} |" for x in done for text in dict.fromkeys(x.problems)
+    ]
+    table = "\n".join(["| Case | Finding |", "| --- | --- |", *rows])
+    how = reports.how_it_was_tested(versions.in_words(used), arguments.typed_command())
+    return "\n\n".join([table, f"{sum(each.fired for each in done)} commands were failed.", *how])
+
+
 def _show(done: Sequence[cases.Result], used: Mapping[str, str]) -> ExitStatus:
     bad = [each for each in done if each.problems]
     for each in bad:
@@ -79,7 +88,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
         raise UsageError("sweep makes its own fault plans; leave out --faults")
     # Two queues reach the paths that undo an earlier queue; more only repeat them.
     request = dataclasses.replace(request, properties={"queues": "2", **request.properties})
-    output, done = Output(request.output, [_FILE], f"{_LOGS}/boot*"), list[cases.Result]()
+    output, done = Output(request.output, [_FILE, _TABLE], f"{_LOGS}/boot*"), list[cases.Result]()
     with output.held(_LOGS):
         with output.clearing_after():
             choice = arguments.kernels(options).only_choice()
@@ -95,6 +104,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
             for each in sweep.results():
                 done.append(each)
                 output.write(_FILE, _record(sweep, used, done))
+                output.write(_TABLE, _markdown(used, done))
                 quiet = "clean" if each.fired else "not reached"
                 say(f"    {each.case}: {'FOUND' if each.problems else quiet}")
     status = _show(done, used)

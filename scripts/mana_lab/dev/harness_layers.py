@@ -12,6 +12,7 @@ PACKAGE = Path(__file__).parents[1]
 _LAYERS = [
     ["cli"],
     ["dev"],
+    ["review"],
     ["sweep", "bugs"],
     ["runner"],
     ["suite"],

@@ -6,6 +6,7 @@ this works on an unchanged kernel, costs nothing while it runs, and outlasts a p
 """
 
 import dataclasses
+import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -160,6 +161,16 @@ def _wrappers() -> Path:
     return cache.entry("coverage-wrappers", [], make)
 
 
+class Stretches:
+    """Of each boot's log of blocks, which test it is from."""
+
+    def __init__(self) -> None:
+        self.ends: dict[Files, list[tuple[str, int]]] = defaultdict(list)
+
+    def end(self, test: str, files: Files) -> None:
+        self.ends[files].append((test, files.blocks.stat().st_size))
+
+
 class Meter:
     def __init__(self, kernel: Kernel) -> None:
         """Refuse a kernel that cannot be measured before any test is run."""
@@ -188,35 +199,60 @@ class Meter:
             kernel_args=["nokaslr", *machine.kernel_args],
         )
 
-    def _mark(self, code: dict[str | None, dict[str, Section]], files: Files) -> None:
-        blocks = list(blocks_in(files.blocks.read_text(errors="replace")))
-        files.blocks.unlink()
+    @functools.cached_property
+    def _code(self) -> dict[tuple[str | None, str], Section]:
+        return {
+            (module, name): section
+            for module, binary in self._binaries.items()
+            for name, section in _disassembled(binary).items()
+        }
+
+    @functools.cached_property
+    def _lines(self) -> dict[tuple[str | None, str], dict[int, list[Line]]]:
+        return {
+            (module, name): self._binaries[module].lines(name, section.instructions)
+            for (module, name), section in self._code.items()
+        }
+
+    @functools.cached_property
+    def lines_with_code(self) -> set[Line]:
+        lines = (x for section in self._lines.values() for each in section.values() for x in each)
+        return set(drivers_own(dict.fromkeys(lines, False)))
+
+    def _ran(self, files: Files, log: bytes) -> set[Line]:
+        blocks, ran = list(blocks_in(log.decode(errors="replace"))), set[Line]()
         places: Iterable[tuple[str | None, str, int]] = [
             *_places(files.console.read_text(errors="replace")),
-            *((None, name, 0) for name in code.get(None, ())),
+            *((None, name, 0) for module, name in self._code if module is None),
         ]
         for module, name, base in places:
-            if section := code.get(module, {}).get(name):
+            if known := self._code.get((module, name)):
+                section = Section(known.instructions)
                 for address, block in blocks:
                     if address - base in section.instructions:
                         section.mark(address - base, block)
+                ran.update(x for at in section.ran for x in self._lines[module, name][at])
+        return ran & self.lines_with_code
+
+    def read_each(self, stretches: Stretches) -> dict[str, set[Line]]:
+        """By the test that ran them."""
+        ran: dict[str, set[Line]] = defaultdict(set)
+        for files, ends in stretches.ends.items():
+            with files.blocks.open("rb") as log:
+                for name, end in ends:
+                    ran[name] |= self._ran(files, log.read(end - log.tell()))
+            files.blocks.unlink()
+        return ran
 
     def read(self, boots: Sequence[Files]) -> Reach:
+        stretches = Stretches()
+        for files in (each for each in boots if each.blocks.exists()):
+            stretches.end("", files)
         with step("Finding the lines that ran"):
-            code = {module: _disassembled(binary) for module, binary in self._binaries.items()}
-            for files in boots:
-                if files.blocks.exists():
-                    self._mark(code, files)
-            ran: dict[Line, bool] = defaultdict(bool)
-            for module, binary in self._binaries.items():
-                for name, section in code[module].items():
-                    for address, lines in binary.lines(name, section.instructions).items():
-                        for line in lines:
-                            ran[line] |= address in section.ran
-        own = drivers_own(ran)
-        if not any(own.values()):
+            ran = self.read_each(stretches)[""]
+        if not ran:
             raise LabError(
                 "no line of the drivers was seen to run; --coverage needs their debug information, "
                 "the console, and a QEMU that was built without Capstone"
             )
-        return Reach(own, dict(self._kernel.sources()))
+        return Reach({x: x in ran for x in self.lines_with_code}, dict(self._kernel.sources()))

@@ -12,19 +12,27 @@ from ..base.console import printable
 from ..base.errors import LabError, UsageError
 from ..vm.files import erase, holding
 
+_OF_A_REVIEW = rb".*Tested on QEMU's model of .*\n\d+ passed, \d+ failed, \d+ could not be tested\n"
 # What each file looks like when it is the lab's
 _SIGNATURES = {
-    "results.txt": rb".*, accelerator .*\n\d+ passed, \d+ failed, \d+ skipped[^\n]*\n",
-    "results.xml": rb"<testsuites>\n.*<system-out>Coverage: .*</testsuites>\n",
+    "results.txt": rb".*, accelerator .*\n\d+ passed, \d+ failed, \d+ skipped[^\n]*\n|"
+    + _OF_A_REVIEW,
+    "results.xml": rb"<testsuites>\n.*<system-out>(Coverage: |Tested on QEMU's).*</testsuites>\n",
     "results.ktap": rb"KTAP version 1\n1\.\.\d+\n(  KTAP version 1\n  # Subtest: "
-    rb"[^\n]*\n(  [^\n]*\n)+(not )?ok [^\n]*\n)+",
+    rb"[^\n]*\n(  [^\n]*\n)+(not )?ok [^\n]*\n)+"
+    rb"|KTAP version 1\n1\.\.\d+\n# Tested on QEMU's [^\n]*\n((# |ok |not ok )[^\n]*\n)*",
     "results.json": rb'\{\n  "version": \d+,\n  "command": "mana-lab.*\n\}\n',
     "results.md": rb"(\| [^\n]*\n)+(\n\*\*[^\n]*\n)*\nTested on QEMU's model of [^\n]*\n"
-    rb"\n    mana-lab[^\n]*\n(\n4K pages [^\n]*\n)?",
+    rb"\n    mana-lab[^\n]*\n(\n4K pages [^\n]*\n)?|" + _OF_A_REVIEW,
     "coverage.info": rb"(TN:mana_lab_\d+\n.*end_of_record)?\n",
     "index.html": rb'<!DOCTYPE html>\n<meta name="generator" content="mana-lab">\n.*',
+    "results.html": rb'<!DOCTYPE html>\n<meta name="generator" content="mana-lab">\n.*',
+    "results.mail.txt": _OF_A_REVIEW,
+    "results.sarif": rb'\{\n  "version": "2.1.0",\n[^}]*"name": "mana-lab".*\n\}\n',
+    "sweep.md": rb"\| Case \| Finding \|\n.*\nTested on QEMU's model of .*",
     "sweep.json": rb'\{\n  "version": \d+,\n  "versions": \{\n    "Linux".*\n\}\n',
 }
+_SIGNATURES["run.md"] = _SIGNATURES["results.md"]
 _MOST_BYTES = 256 << 20
 
 
@@ -51,7 +59,10 @@ class Output:
 
     def clear(self) -> None:
         """Leave nothing of an earlier run that could be taken for this one's."""
-        for path in filter(is_ours, (self.directory / name for name in self.names)):
+        # A review leaves more kinds of results than a run does.
+        others = [name for name in _SIGNATURES if re.fullmatch(r"results\.(?!md).*", name)]
+        names = {*self.names, *(others if "results.json" in self.names else ())}
+        for path in filter(is_ours, (self.directory / name for name in names)):
             path.unlink()
         for logs in list(self.directory.glob(self.logs)):
             erase(logs)

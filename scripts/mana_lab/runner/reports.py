@@ -24,7 +24,7 @@ _COSTS = {
 }
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
@@ -115,7 +115,7 @@ def _is_expected(trial: Trial, outcome: Outcome) -> bool:
 
 
 def _junit_suite(root: ElementTree.Element, trial: Trial) -> None:
-    title = _one_line(trial.title)
+    title = one_line(trial.title)
     suite = ElementTree.SubElement(root, "testsuite", name=title, tests=str(len(trial.outcomes)))
     for each in trial.outcomes:
         case = ElementTree.SubElement(
@@ -123,7 +123,7 @@ def _junit_suite(root: ElementTree.Element, trial: Trial) -> None:
         )
         is_expected = _is_expected(trial, each)
         if tag := "skipped" if is_expected else _JUNIT_TAGS.get(each.verdict):
-            reason = _one_line(each.reason)
+            reason = one_line(each.reason)
             message = f"fails without the change: {reason}" if is_expected else reason
             ElementTree.SubElement(case, tag, message=message).text = printable(_explained(each))
         if each.output:
@@ -151,7 +151,7 @@ def _diagnostics(text: str) -> list[str]:
 def ktap(trials: Sequence[Trial]) -> str:
     lines = ["KTAP version 1", f"1..{len(trials)}"]
     for trial_number, trial in enumerate(trials, 1):
-        title = _one_line(trial.title).replace("#", "_")  # which would start a directive
+        title = one_line(trial.title).replace("#", "_")  # which would start a directive
         lines += ["  KTAP version 1", f"  # Subtest: {title}", f"  1..{len(trial.outcomes)}"]
         lines += _diagnostics("\n".join(_facts(trial)))
         for number, each in enumerate(trial.outcomes, 1):
@@ -160,7 +160,7 @@ def ktap(trials: Sequence[Trial]) -> str:
             directive = "XFAIL" if _is_expected(trial, each) else each.verdict.upper()
             line = f"  {'ok' if good or directive == 'XFAIL' else 'not ok'} {number} {each.name}"
             if directive not in ("PASS", "FAIL"):
-                line += f" # {directive} {_one_line(each.reason)}"
+                line += f" # {directive} {one_line(each.reason)}"
             lines.append(line)
         lines.append(f"{'not ok' if trial.status() else 'ok'} {trial_number} {title}")
     return "\n".join(lines)
@@ -172,14 +172,18 @@ def as_json(trials: Sequence[Trial], command: str) -> str:
 
 
 FILES = ("results.txt", "results.xml", "results.ktap", "results.json")
-TABLE = "results.md"
+TABLE, TABLE_BESIDE = "results.md", "run.md"
 LOGS = "[0-9]*.logs"
 
 
-def write(trials: Sequence[Trial], output: Output, command: str) -> None:
+def write(
+    trials: Sequence[Trial], output: Output, command: str, headings: Sequence[str] = ()
+) -> None:
     texts = (terminal(trials), junit(trials), ktap(trials), as_json(trials, command))
     for name, text in zip(FILES, texts, strict=True):
         output.write(name, text)
+    for name in {TABLE, TABLE_BESIDE} & {*output.names}:
+        output.write(name, for_pasting(headings or [x.kernel for x in trials], trials, command))
 
 
 def page_size_notice(trials: Sequence[Trial], remedy: str) -> str:
@@ -188,8 +192,8 @@ def page_size_notice(trials: Sequence[Trial], remedy: str) -> str:
     return f"With only 4K pages, this run cannot show CPU-page-size bugs. This can:\n  {remedy}"
 
 
-def _cell(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~@#$]|\b_|_\b", r"\\\g<0>", _one_line(text))
+def cell(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~@#$]|\b_|_\b", r"\\\g<0>", one_line(text))
 
 
 def _result_cell(trial: Trial, name: str) -> str:
@@ -197,9 +201,9 @@ def _result_cell(trial: Trial, name: str) -> str:
     if not outcome:
         return "not run"
     if outcome.verdict == Verdict.PASS:
-        return ", but for ".join(filter(None, ["pass", _cell(", ".join(outcome.known_bugs))]))
+        return ", but for ".join(filter(None, ["pass", cell(", ".join(outcome.known_bugs))]))
     verdict = "skip" if outcome.verdict == Verdict.SKIP else f"**{outcome.verdict.upper()}**"
-    return f"{verdict}: {_cell(_shortened(outcome.reason))}"
+    return f"{verdict}: {cell(_shortened(outcome.reason))}"
 
 
 def _rules_cell(trial: Trial) -> str:
@@ -225,9 +229,9 @@ def _passed(trial: Trial) -> list[str]:
 def markdown(headings: Sequence[str], trials: Sequence[Trial]) -> str:
     names = dict.fromkeys(each.name for trial in trials for each in trial.outcomes)
     rows = [
-        ["", *map(_cell, headings)],
+        ["", *map(cell, headings)],
         ["---"] * (len(trials) + 1),
-        ["Kernel", *(_cell(f"{trial.release}, {trial.arch}") for trial in trials)],
+        ["Kernel", *(cell(f"{trial.release}, {trial.arch}") for trial in trials)],
         ["Page size", *(f"{trial.page_kib}K" if trial.page_kib else "unknown" for trial in trials)],
         *([name, *(_result_cell(trial, name) for trial in trials)] for name in names),
         *(
@@ -249,7 +253,7 @@ def markdown(headings: Sequence[str], trials: Sequence[Trial]) -> str:
 
 def markdown_notes(headings: Sequence[str], trials: Sequence[Trial]) -> list[str]:
     return [
-        f"**{_cell(heading)}**: {_cell(note)}"
+        f"**{cell(heading)}**: {cell(note)}"
         for heading, trial in zip(headings, trials, strict=True)
         for note in trial.all_notes()
     ]
@@ -264,8 +268,29 @@ def small_page_notices(headings: Sequence[str], trials: Sequence[Trial]) -> list
         best = max(peers, key=lambda each: each.coverage.largest_page).coverage.largest_page
         if 0 < trial.coverage.largest_page < best:
             notices.append(
-                f"**{_cell(heading)}** uses no page size above "
+                f"**{cell(heading)}** uses no page size above "
                 f"{size_name(trial.coverage.largest_page)}, where the same tests reach "
                 f"{size_name(best)} beside it. That is legal, but takes more translations."
             )
     return notices
+
+
+def how_it_was_tested(software: str, command: str) -> list[str]:
+    """The last paragraphs of a table in Markdown"""
+    versions = f" (`{software}`)" if software else ""
+    return [
+        f"Tested on QEMU's model of the adapter{versions}, not on hardware. To repeat:",
+        f"    {' '.join(printable(command).splitlines())}",
+    ]
+
+
+def for_pasting(headings: Sequence[str], trials: Sequence[Trial], command: str) -> str:
+    parts = [
+        markdown(headings, trials),
+        *markdown_notes(headings, trials),
+        *small_page_notices(headings, trials),
+        *how_it_was_tested(trials[-1].software, command),
+    ]
+    if all(trial.page_kib == 4 for trial in trials):
+        parts.append("4K pages cannot show CPU-page-size bugs; arm64 with 16K or 64K can.")
+    return "\n\n".join(parts)

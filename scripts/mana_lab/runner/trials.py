@@ -21,8 +21,9 @@ from ..suite import catalogue, needs, rigs
 from ..suite.definition import Definition, Tier, Turn
 from ..vm.files import Files
 from ..vm.machine import Machine, Pace
-from . import line_coverage, loop, setup
+from . import loop, setup
 from .attempt import Attempt
+from .line_coverage import Meter
 from .results import Outcome, Trial
 from .setup import Request
 
@@ -41,6 +42,12 @@ class _Shared:
     lock: threading.Lock  # for all that changes a trial, and for saving
     most_machines: int
     machines: threading.Semaphore
+    on_attempt: Callable[[Attempt], None] | None = None  # in place of a line for each test
+
+    @classmethod
+    def of(cls, request: Request, save: Callable[[], None]) -> "_Shared":
+        most = request.jobs or min(process.JOBS, _MOST_MACHINES)
+        return cls(request, save, threading.Lock(), most, threading.Semaphore(most))
 
 
 def _users_of_options(request: Request, tests: Sequence[Definition]) -> dict[str, list[str]]:
@@ -75,7 +82,10 @@ class _Run:
             if is_useless:
                 trial.skip([each.name for each in trial.outcomes], f"{catalogue.FIRST} failed")
             self._shared.save()
-        say(f"    {attempt.files.directory.stem}: {attempt.test.name}: {attempt.verdict}")
+        if self._shared.on_attempt:
+            self._shared.on_attempt(attempt)
+        else:
+            say(f"    {attempt.files.directory.stem}: {attempt.test.name}: {attempt.verdict}")
         self._probed.set()
         return not is_useless and attempt.verdict != Verdict.ERROR
 
@@ -131,30 +141,48 @@ class _Run:
             packages |= versions.packages(debian_programs.whole(request.packages, arch))
         trial.guest_packages = packages | dict.fromkeys(replaced, str(request.rdma_core))
 
-    def _try_kernel(self, number: int, kernel: Kernel, tests: Sequence[Definition]) -> None:
+    def try_kernel(
+        self, number: int, kernel: Kernel, tests: Sequence[Definition], meter: Meter | None
+    ) -> None:
         trial = self._trial
-        meter = line_coverage.Meter(kernel) if self._request.has_coverage else None
+        with self._shared.lock:
+            trial.describe(kernel)
         with setup.machine(self._request, kernel) as machine, step(f"Testing {trial.title}"):
             self._describe(machine)
             release = re.sub(r"[^A-Za-z0-9.]+", "-", kernel.release[:_RELEASE_IN_LOG_NAMES])
             name = f"{number}-{release}-{kernel.page_kib}k"
             self._run_all(meter.watching(machine) if meter else machine, name, tests)
-        if meter:
-            trial.measured(meter.read([Files(Path(logs)) for logs in trial.logs]))
 
     def try_out(self, number: int, choice: Choice, tests: Sequence[Definition]) -> None:
         trial, lock = self._trial, self._shared.lock
         try:
             kernel = choice.get().with_all_modules() if self._request.script else choice.get()
-            with lock:
-                trial.describe(kernel)
-            self._try_kernel(number, kernel, tests)
+            meter = Meter(kernel) if self._request.has_coverage else None
+            self.try_kernel(number, kernel, tests, meter)
+            if meter:
+                trial.measured(meter.read([Files(Path(logs)) for logs in trial.logs]))
         except LabError as error:
             with lock:
                 trial.end_with(error)
         with lock:
             trial.conclude(_users_of_options(self._request, tests))
             self._shared.save()
+
+
+def try_kernel(
+    title: str,
+    number: int,
+    kernel: Kernel,
+    tests: Sequence[Definition],
+    request: Request,
+    meter: Meter,
+    on_attempt: Callable[[Attempt], None],
+) -> Trial:
+    """For a command that reports in a way of its own."""
+    trial = Trial(title, outcomes=[Outcome.not_run(test.name) for test in tests])
+    shared = dataclasses.replace(_Shared.of(request, lambda: None), on_attempt=on_attempt)
+    _Run(shared, trial).try_kernel(number, kernel, tests, meter)
+    return trial
 
 
 def try_all(
@@ -170,10 +198,7 @@ def try_all(
         for number, choice in enumerate(choices)
     ]
     save(trials)
-    most = request.jobs or min(process.JOBS, _MOST_MACHINES)
-    shared = _Shared(
-        request, lambda: save(trials), threading.Lock(), most, threading.Semaphore(most)
-    )
+    shared = _Shared.of(request, lambda: save(trials))
     jobs = [
         functools.partial(_Run(shared, trial).try_out, number, choice, tests)
         for number, (trial, choice) in enumerate(zip(trials, choices, strict=True), 1)

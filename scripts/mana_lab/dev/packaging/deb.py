@@ -18,7 +18,14 @@ def build(scratch: Path, output: Path, pages: stage.Pages) -> Path:
     stage.stage(root / "usr", pages)
     programs = [stage.built(root / "usr") / name for name in stage.emulators()]
     depends = [_libraries(programs, scratch), "python3 (>= 3.11)"]
-    depends += [*host.GUESTS, *host.X86_KERNEL_BUILD, *host.COPYING_TREES, *host.READING_RPMS]
+    depends += [
+        *host.GUESTS,
+        *host.X86_KERNEL_BUILD,
+        *host.COPYING_TREES,
+        *host.READING_RPMS,
+        *host.SANDBOX,
+        *host.GIT,
+    ]
     (root / "DEBIAN").mkdir(0o755)
     (root / "DEBIAN/control").write_text(f"""\
 Package: qemu-mana

@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Judge each patch of a series: whether its lines ran, what it altered, and what it broke."""
+
+import argparse
+import dataclasses
+import functools
+import shlex
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..base import sandbox
+from ..base.errors import ExitStatus, UsageError
+from ..base.paths import SCRATCH_PREFIX
+from ..images.choice import Choice
+from ..review import series
+from ..review.bench import RECORDED, is_case, is_test
+from ..review.builds import Builds
+from ..review.reports import files, text
+from ..review.reviewer import LOGS, Job, Reviewer
+from ..review.series import Series
+from ..review.trying import Scope
+from ..review.verdicts import Judgement, Review
+from ..runner import output, setup
+from ..suite import catalogue
+from ..sweep.operations import Case
+from . import arguments, run
+
+# Of the full tier, those that are short enough and reach what no other test does
+_BEYOND_THE_STANDARD = ["races.link", "faults.registers"]
+_NOT_REPEATED = "test tier case patch shard output kernel arch page-size jobs".split()
+
+
+def _percent(given: str) -> float:
+    digits = given.removesuffix("%")
+    if not digits.replace(".", "", 1).isdecimal() or float(digits) > 100:
+        raise argparse.ArgumentTypeError("give a number from 0 to 100")
+    return float(digits)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "series",
+        nargs="*",
+        metavar="RANGE | FILE",
+        help="a git range or commit of --driver (default: here), or patch files or an mbox "
+        "(default: the uncommitted changes)",
+    )
+    add("--trust", action="store_true", help="build the patches with no sandbox")
+    add(
+        "--min-coverage",
+        type=_percent,
+        default=0,
+        metavar="PERCENT",
+        help="fail a patch when less of its change ran",
+    )
+    add("--patch", type=arguments.positive, metavar="N", help="judge only the Nth patch")
+    add("--shard", type=run.shard_of, metavar="I/N", help="judge part I of the patches")
+    add(
+        "--case",
+        action="append",
+        default=[],
+        metavar="OPERATION:WHAT:NTH",
+        help="inject only this failure, as a finding names it",
+    )
+    arguments.add_test_arguments(parser)
+
+
+def _scope(options: argparse.Namespace, request: setup.Request) -> Scope:
+    cases = [str(Case.parse(x.strip())) for each in options.case for x in each.split(",")]
+    if options.test or options.script or cases:
+        only_cases = not (options.test or options.script)
+        tests = (
+            catalogue.pick([catalogue.FIRST]) if only_cases else arguments.tests(options, request)
+        )
+        return Scope(tests, cases, is_narrowed=True)
+    names = [test.name for test in arguments.tests(options, request)]
+    return Scope(catalogue.pick(names + ([] if options.tier else _BEYOND_THE_STANDARD)))
+
+
+def _numbers(options: argparse.Namespace, length: int) -> range:
+    if options.patch and options.patch > length:
+        raise UsageError(f"the series has {length} patches, so --patch cannot be {options.patch}")
+    if options.patch:
+        return range(options.patch, options.patch + 1)
+    # Neighbours stay together, since each is the next one's parent. A shard may have none.
+    index, count = options.shard or (1, 1)
+    return range(length * (index - 1) // count + 1, length * index // count + 1)
+
+
+def _repeating(
+    typed: Sequence[str], offset: int, number: int, machine: Choice, names: Sequence[str]
+) -> str:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for name in _NOT_REPEATED:
+        parser.add_argument(f"--{name}", action="append")
+    words = [*parser.parse_known_args(typed)[1], "--patch", str(offset + number)]
+    words += ["--kernel", machine.name]
+    words += ["--arch", machine.arch.debian] if machine.arch else []
+    words += ["--page-size", f"{machine.page_kib}K"] if machine.page_kib else []
+    if not any(name.endswith(RECORDED) or not (is_test(name) or is_case(name)) for name in names):
+        for option, is_its in (("--test", is_test), ("--case", is_case)):
+            words += [option, ",".join(own)] if (own := [*filter(is_its, names)]) else []
+    return shlex.join(["mana-lab", *words])
+
+
+def _job(options: argparse.Namespace, request: setup.Request, scratch: Path) -> Job:
+    if options.modules:
+        raise UsageError("review builds the drivers itself; leave out --modules")
+    tree, scope = options.driver or Path(), _scope(options, request)
+    (scratch / "git").mkdir()
+    whole = series.read(tree, options.series, scratch / "git")
+    numbers = _numbers(options, len(whole.patches))
+    chosen = Series(whole.git, [whole.patches[number - 1] for number in numbers], whole.notes)
+    if not options.trust:
+        sandbox.require(scratch)
+    builds = Builds(whole, tree, scratch, is_trusted=options.trust)
+    machines = builds.machines(arguments.kernels(options))
+    setup.prepare(request, machines)
+    repeater = functools.partial(_repeating, sys.argv[1:], numbers.start - 1)
+    return Job(chosen, builds, machines, request, scope, repeater, options.min_coverage)
+
+
+def main(options: argparse.Namespace) -> ExitStatus:
+    request = dataclasses.replace(arguments.request(options), has_coverage=True)
+    results = output.Output(request.output, files.NAMES, f"{LOGS}/*/*.logs")
+    with results.held(), tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX) as scratch:
+        with results.clearing_after():
+            job = _job(options, request, Path(scratch))
+        patches = [Judgement(each.commit, each.subject) for each in job.series.patches]
+        review = Review(arguments.typed_command(), patches, notes=job.series.notes)
+        local = [options.driver or Path(), Path(), Path(scratch), Path.home()]
+        reviewer = Reviewer(job, review)
+        for number in range(1, len(patches) + 1):
+            files.write(review, results, local)
+            reviewer.judge(number)
+        files.write(review, results, local)
+    print(text.terminal(review))
+    return review.status()

@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run tests, operations and cases on one build of the drivers, unless the cache has the result."""
+
+import dataclasses
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+
+from ..base import process
+from ..base.errors import LabError
+from ..guest import placement
+from ..guest.guest import Guest
+from ..guest.health import Verdict
+from ..images.kernel.image import Kernel
+from ..images.kernel.lines import Line
+from ..runner import line_coverage, setup, trials
+from ..runner.attempt import Attempt
+from ..runner.results import Trial
+from ..runner.setup import Request
+from ..suite import catalogue
+from ..suite.definition import Definition, Turn
+from ..suite.families import leaks
+from ..sweep import operations
+from ..sweep.operations import OPERATIONS, Case
+from ..sweep.tracer import Point
+from . import behaviour
+from .records import Records, Result, Results
+
+RECORDED = ":"  # after an operation's name
+
+_CASES_FOR_A_MACHINE = 4  # fewer do not pay for its start and its scan for leaks
+
+
+def is_case(name: str) -> bool:
+    return name.count(":") == 2
+
+
+def is_test(name: str) -> bool:
+    return ":" not in name and name != behaviour.NAME
+
+
+class _Batch:
+    """Those that are run together, and what their bodies have noted."""
+
+    def __init__(self, names: Collection[str], tests: Sequence[Definition]) -> None:
+        self.points: dict[str, list[Point]] = defaultdict(list)
+        self.facts: behaviour.Facts = {}
+        own = [test for test in tests if test.name in {*names, catalogue.FIRST}]
+        own += [behaviour.definition(self.facts)] if behaviour.NAME in names else []
+        own += [
+            operations.recording(operation, self.points[name + RECORDED])
+            for name, operation in OPERATIONS.items()
+            if name + RECORDED in names
+        ]
+        cases = self._spread([operations.failing(Case.parse(x)) for x in names if is_case(x)])
+        used = {test.rig for test in own if is_test(test.name) and test.turn != Turn.LAST}
+        scans = [x for x in tests if x.turn == Turn.LEAK_SCAN and x.rig in used and x not in own]
+        self.definitions = [*own, *scans, *cases, *map(_of_cases, leaks.scans(cases))]
+
+    @staticmethod
+    def _spread(cases: Sequence[Definition]) -> list[Definition]:
+        machines = max(min(process.JOBS, len(cases) // _CASES_FOR_A_MACHINE), 1)
+        return [
+            dataclasses.replace(
+                case, rig=dataclasses.replace(case.rig, name=f"{case.rig.name}-{number}")
+            )
+            for case, number in zip(cases, itertools.cycle(range(1, machines + 1)))
+        ]
+
+
+def _of_cases(scan: Definition) -> Definition:
+    return dataclasses.replace(scan, name=f"cases.{scan.name}")
+
+
+def _afresh(test: Definition) -> Definition:
+    """So that each test's lines are logged, and not only the first's."""
+
+    def body(guest: Guest) -> None:
+        test.body(guest)
+        if test.turn != Turn.LAST:
+            placement.forget_translations(guest.vm)
+
+    return dataclasses.replace(test, body=body)
+
+
+class Bench:
+    def __init__(self, kernel: Kernel, request: Request, tests: Sequence[Definition]) -> None:
+        self.kernel = kernel
+        self.trials: list[Trial] = []  # those that were run, and not read from the cache
+        self._request, self._tests = request, tests
+        self._meter = line_coverage.Meter(kernel)
+        with setup.machine(request, kernel) as machine:
+            self.records = Records(machine, repr([request.policy, request.seconds]))
+
+    def lines_with_code(self) -> set[Line]:
+        return self._meter.lines_with_code
+
+    def run(
+        self,
+        names: Collection[str],
+        title: str,
+        on_attempt: Callable[[Attempt], None] = lambda _: None,
+        *,
+        is_again: bool = False,
+    ) -> Results:
+        key = repr([sorted(names), is_again])
+        if (kept := self.records.read(key) if names else {}) is not None:
+            return kept
+        batch = _Batch(names, self._tests)
+        stretches = line_coverage.Stretches()
+
+        def note(attempt: Attempt) -> None:
+            stretches.end(attempt.test.name, attempt.files)
+            on_attempt(attempt)
+
+        definitions, number = list(map(_afresh, batch.definitions)), len(self.trials) + 1
+        trial = trials.try_kernel(
+            title, number, self.kernel, definitions, self._request, self._meter, note
+        )
+        self.trials.append(trial)
+        if errors := [each for each in trial.outcomes if each.verdict == Verdict.ERROR]:
+            gravest = max(errors, key=lambda each: bool(each.findings))
+            raise LabError(f"{title} could not be tested, in {gravest.name}: {gravest.detail}")
+        lines = self._meter.read_each(stretches)
+        results = {
+            each.name: Result(
+                each.name,
+                each.verdict,
+                each.reason,
+                each.seconds,
+                tuple(each.findings),
+                frozenset(lines.get(each.name, ())),
+                tuple(batch.points.get(each.name, ())),
+                batch.facts if each.name == behaviour.NAME else {},
+            )
+            for each in trial.outcomes
+        }
+        self.records.write(key, results)
+        return results

@@ -1,0 +1,73 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""From a git tree of a series to a kernel with its drivers."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..base import cache
+from ..base.arch import ARM64
+from ..images.choice import STOCK, Choice, Matrix, default_kernel
+from ..images.kernel import driver, trees
+from ..images.kernel.image import Kernel
+from ..images.kernel.overlay import Tree
+from ..images.kernel.workshop import ReviewWorkshop
+from .series import PARTS, Series
+
+
+class Builds:
+    def __init__(self, series: Series, users: Path, scratch: Path, *, is_trusted: bool) -> None:
+        self._git, self._users, self._scratch = series.git, users, scratch
+        self._base = series.patches[0].parent
+        self._is_trusted = is_trusted
+        self._workshops: dict[object, ReviewWorkshop] = {}
+
+    @functools.cache  # noqa: B019 - there is one, for as long as the program runs
+    def source(self, tree: str) -> dict[str, str]:
+        """With the headers that the series adds anywhere, since the drivers may include them."""
+        changed = [x for x in self._git.differing(self._base, tree) if x.startswith("include/")]
+        added = {*changed} - self._git.names(self._base, changed).keys()
+        return self._git.read(tree, [*PARTS, *sorted(added)])
+
+    def _checked_out(self, tree: str) -> Path:
+        for name, text in self.source(tree).items():
+            cache.write_if_changed(self._scratch / tree / name, text)
+        return self._scratch / tree
+
+    def machines(self, asked: Matrix) -> list[Choice]:
+        Tree.at(self._users)  # which refuses one that has no driver
+        is_whole = trees.is_source(self._users)
+        base = self._checked_out(self._base)
+        base.mkdir(exist_ok=True)
+        fitting = (
+            []
+            if asked.names
+            else [default_kernel(self._users if is_whole else base, has_config=bool(asked.config))]
+        )
+        return dataclasses.replace(asked, names=[*asked.names, *fitting], driver=base).choices()
+
+    def kernel(self, machine: Choice, tree: str, label: str) -> Kernel:
+        key = (machine.name, machine.arch, machine.page_kib)
+        if key not in self._workshops:
+            (directory := self._scratch / f"workshop-{len(self._workshops)}").mkdir()
+            self._workshops[key] = ReviewWorkshop(directory, is_sandboxed=not self._is_trusted)
+        if self.builds_all(machine):
+            changes = self._git.changes(self._git.files_as_they_are(), tree)
+            own = Tree(self._users, label, changes, self._workshops[key])
+        else:
+            added = {x: text for x, text in self.source(tree).items() if not driver.is_in(x, PARTS)}
+            own = Tree(self._checked_out(tree), label, added, self._workshops[key])
+        return dataclasses.replace(machine, driver=own).get()
+
+    def builds_all(self, machine: Choice) -> bool:
+        return machine.is_source_tree and Path(machine.name).resolve() == self._users.resolve()
+
+
+def with_other_pages(machines: Sequence[Choice]) -> list[Choice]:
+    """Debian's own kernel has them, and takes no build."""
+    first = machines[0]
+    if len(machines) > 1 or not first.series or first.page_kib or first.arch:
+        return []
+    page_kib = 4 if first.is_debug else 16
+    return [Choice(STOCK + first.series, ARM64, page_kib, driver=first.driver)]

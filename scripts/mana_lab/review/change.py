@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a patch alters in the drivers: its hunks, and the functions that each one affects."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from . import csource
+
+Source = Mapping[str, str]
+
+_MOST_USERS_OF_A_TYPE = 8  # with more, it is a context that all functions pass around
+_OF_PAGE_SIZE = re.compile(r"PAGE_(SIZE|SHIFT|MASK|ALIGN\w*)|PFN_\w+|\w*_(PFN|pfn)|get_order")
+_OF_THE_PF = re.compile(r"is_pf|\w+_pf_\w+")
+_DECLARED = re.compile(r"(\w+)\s*(?:\[[^]]*\]\s*)*(?:[;,:]|=)|=\s*&?(\w+)")
+
+
+@dataclass(frozen=True)
+class Hunk:
+    file: str
+    removed: range  # line numbers before
+    added: range  # and after
+    functions: frozenset[str] = frozenset()  # that it is in, or else that use what it defines
+    is_code: bool = True  # and not only comments or spacing
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Source
+    after: Source
+    hunks: Sequence[Hunk]
+    has_other_code: bool = False  # that is built, outside the drivers
+
+    @property
+    def functions(self) -> set[str]:
+        return {name for hunk in self.hunks for name in hunk.functions}
+
+    @property
+    def callers(self) -> set[str]:
+        sides = (self.before, self.after)
+        return {x for side in sides for x in csource.callers(side, self.functions)} - self.functions
+
+    @property
+    def new_functions(self) -> set[str]:
+        return self.functions - {each.name for each in csource.all_in(self.before)}
+
+    @property
+    def is_unbounded(self) -> bool:
+        """It alters something of which no function is known to be the only user."""
+        called = {x for x in self.new_functions if csource.callers(self.after, [x])}
+        has_entry_point = bool(self.new_functions - called) and not self._renames_only
+        is_unplaced = any(hunk.is_code and not hunk.functions for hunk in self.hunks)
+        return self.has_other_code or has_entry_point or is_unplaced
+
+    @property
+    def _renames_only(self) -> bool:
+        gone = self.functions - {each.name for each in csource.all_in(self.after)}
+        return len(gone) >= len(self.new_functions)
+
+    @property
+    def lines(self) -> set[tuple[str, int]]:
+        return {(hunk.file, line) for hunk in self.hunks for line in hunk.added}
+
+    def _mentions(self, pattern: re.Pattern[str]) -> bool:
+        known = (each for side in (self.before, self.after) for each in csource.all_in(side))
+        words = {x for each in known if each.name in self.functions for x in each.words}
+        return any(map(pattern.fullmatch, words | self.functions))
+
+    @property
+    def depends_on_page_size(self) -> bool:
+        return self._mentions(_OF_PAGE_SIZE)
+
+    @property
+    def depends_on_the_pf(self) -> bool:
+        return self._mentions(_OF_THE_PF)
+
+
+def _code_of(text: str, lines: range) -> list[str]:
+    return csource.code(text).split("\n")[lines.start - 1 : lines.stop - 1]
+
+
+def _affected(source: Source, file: str, lines: range) -> set[str]:
+    text, found = source.get(file, ""), set[str]()
+    for number, line in zip(lines, _code_of(text, lines), strict=False):
+        owner = csource.around(text, number)
+        if not line.strip():
+            continue
+        if owner and owner.kind == "function":
+            found.add(owner.name)
+            continue
+        names = {name for pair in _DECLARED.findall(line) for name in pair if name}
+        names |= set(re.findall(r"(\w+)\(", line)[:1])
+        names = {owner.name} if owner and owner.kind == "macro" else names
+        functions = {each.name for each in csource.all_in(source) if each.kind == "function"}
+        found |= names & functions or csource.users(source, names)
+        whole = csource.users(source, [owner.name]) if owner else set()
+        found |= whole if len(whole) <= _MOST_USERS_OF_A_TYPE else set()
+    return found
+
+
+def _hunks(before: Source, after: Source, file: str) -> Iterator[Hunk]:
+    old, new = before.get(file, ""), after.get(file, "")
+    matcher = difflib.SequenceMatcher(None, old.split("\n"), new.split("\n"), autojunk=False)
+    for verb, *ends in matcher.get_opcodes():
+        removed, added = range(ends[0] + 1, ends[1] + 1), range(ends[2] + 1, ends[3] + 1)
+        if verb == "equal":
+            continue
+        if not file.endswith((".c", ".h")):
+            yield Hunk(file, removed, added)
+            continue
+        was, now = ("".join(_code_of(*side)).split() for side in ((old, removed), (new, added)))
+        only_includes = all(re.fullmatch(r'#include|[<"][\w/.-]+[>"]', x) for x in (*was, *now))
+        if "".join(was) == "".join(now) or only_includes:
+            yield Hunk(file, removed, added, is_code=False)
+        else:
+            functions = _affected(before, file, removed) | _affected(after, file, added)
+            yield Hunk(file, removed, added, frozenset(functions))
+
+
+def between(before: Source, after: Source) -> Change:
+    files = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+    return Change(before, after, [hunk for file in files for hunk in _hunks(before, after, file)])

@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Which findings one build has and another lacks."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from ..base.console import abridged
+from ..guest import health
+from ..guest.health import Finding, Kind, Verdict
+from ..suite import catalogue
+from . import bench
+from .records import Result, Results
+
+_CHANGING = re.compile(r"\[ *[\d.]+\]| \(.*\)|\+0x\w+/0x\w+|\b(0x)?[\da-f]*\d[\da-f]*\b|\beth\d")
+_CASES = "the cases"  # which are not the same on both sides, so they count as one test
+
+
+def fingerprint(finding: Finding) -> str:
+    """What stays the same when lines and addresses move."""
+    return finding.bug or finding.rule or _CHANGING.sub("", finding.text.partition("\n")[0])
+
+
+def _counted(result: Result) -> Iterator[Finding]:
+    """A known bug counts too, since only the parent can excuse it."""
+    return (each for each in result.findings if each.kind != Kind.EXCUSED)
+
+
+def _scene(name: str, finding: Finding) -> tuple[str, str, str]:
+    if bench.is_case(name) or name.startswith("cases."):
+        return _CASES, "", fingerprint(finding)
+    return name, finding.step, fingerprint(finding)
+
+
+@dataclass
+class Symptom:
+    finding: Finding
+    tests: list[str] = field(default_factory=list)
+
+    @property
+    def sentence(self) -> str:
+        text = re.sub(r"\[ *[\d.]+\] ", "", self.finding.text.partition("\n")[0])
+        return abridged(": ".join(filter(None, [self.finding.step, text])), 300)
+
+
+def _failed(results: Results) -> set[str]:
+    return {
+        x for x, each in results.items() if each.verdict == Verdict.FAIL and not bench.is_case(x)
+    }
+
+
+def _skips(results: Results, others: Results) -> Iterator[tuple[str, Finding]]:
+    if catalogue.FIRST in _failed(results):  # which skips all others
+        return
+    for name, result in results.items():
+        has_run = name in others and others[name].verdict == Verdict.PASS
+        is_own = bench.is_test(name) and "leaks." not in name and not result.findings
+        if has_run and is_own and result.verdict == Verdict.SKIP:
+            yield name, Finding(Kind.CHECK, f"a test that ran before now skips: {result.reason}")
+
+
+def only_in(results: Results, others: Results) -> dict[str, Symptom]:
+    """By their fingerprints."""
+    known = {_scene(name, x) for name, result in others.items() for x in _counted(result)}
+    # A case has all that its operation has with no failure.
+    known |= {(_CASES, "", mark) for _, _, mark in known}
+    found = [(name, x) for name, result in results.items() for x in _counted(result)]
+    symptoms: dict[str, Symptom] = {}
+    for name, finding in (*found, *_skips(results, others)):
+        if _scene(name, finding) not in known:
+            symptom = symptoms.setdefault(fingerprint(finding), Symptom(finding))
+            symptom.tests += [] if name in symptom.tests else [name]
+    order = health.in_order(each.finding for each in symptoms.values())
+    return {fingerprint(each): symptoms[fingerprint(each)] for each in order}
+
+
+def _breaks_off(name: str, results: Results) -> bool:
+    own = name.partition(":")[0] + bench.RECORDED if bench.is_case(name) else name
+    return bool({catalogue.FIRST, own} & _failed(results))
+
+
+def was_hidden(symptom: Symptom, parent: Results) -> bool:
+    """Each test that shows it had broken off on the parent, for a fault of its own."""
+    return all(_breaks_off(name, parent) for name in symptom.tests)
+
+
+def witnesses(
+    symptom: Symptom, results: Results, others: Results, rigs: Mapping[str, str]
+) -> list[str]:
+    """The least that should show it again. A leak needs all that came before its scan."""
+    name = min(
+        symptom.tests, key=lambda x: (_breaks_off(x, others), "leaks." in x, results[x].seconds)
+    )
+    if name.startswith("cases."):
+        return list(filter(bench.is_case, results))
+    if "leaks." in name:
+        return [each for each in results if rigs.get(each) == rigs[name]]
+    return [name]

@@ -1,0 +1,231 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Take a series patch by patch: build each, try it beside its parent, and give the verdict."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from ..base import versions
+from ..base.console import listed, say
+from ..base.errors import GoneError, LabError
+from ..guest.health import Verdict
+from ..images.choice import Choice
+from ..images.kernel import diagnostics, driver, trees
+from ..images.kernel.image import Kernel
+from ..images.kernel.lines import Line
+from ..runner import setup
+from ..runner.setup import Request
+from . import builds, change, choosing, exercise
+from .bench import Bench, is_case, is_test
+from .builds import Builds
+from .change import Change
+from .judging import Symptom, fingerprint
+from .records import Results
+from .series import Patch, Series
+from .trying import Evidence, Pair, Scope
+from .verdicts import Difference, Judgement, Remark, Review
+
+LOGS = "review.logs"
+
+# The command that runs only these tests or cases of that patch, on that machine
+Repeater = Callable[[int, Choice, Sequence[str]], str]
+
+
+class _PatchError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Job:
+    series: Series
+    builds: Builds
+    machines: Sequence[Choice]
+    request: Request
+    scope: Scope
+    repeater: Repeater
+    min_coverage: float = 0
+
+
+def _in_words(kernel: Kernel) -> str:
+    return f"Linux {kernel.release}, {kernel.arch.name}, {kernel.page_kib}K pages"
+
+
+def _place(symptom: Symptom, altered: Change, results: Results) -> tuple[str, int]:
+    """With no stack, the first changed line that its test ran."""
+    if symptom.finding.file:
+        return symptom.finding.file, symptom.finding.line
+    ran = {
+        (x.file, x.number) for name in symptom.tests if name in results for x in results[name].lines
+    }
+    hunks = [(hunk.file, hunk.added.start) for hunk in altered.hunks if hunk.is_code]
+    return min(ran & altered.lines, default=hunks[0] if hunks else ("", 0))
+
+
+class Reviewer:
+    def __init__(self, job: Job, review: Review) -> None:
+        self._job, self._review = job, review
+        self._benches: dict[tuple[str, str], Bench] = {}
+        # For a tree that does not build, the last that did
+        self._stand_ins: dict[str, str] = {}
+        self._open: dict[str, tuple[Judgement, list[str]]] = {}  # findings, by their fingerprints
+
+    def _bench(self, machine: Choice, tree: str, label: str) -> Bench:
+        job, key = self._job, (repr([machine.name, machine.arch, machine.page_kib]), tree)
+        if key not in self._benches:
+            kernel = job.builds.kernel(machine, tree, label)
+            kernel = kernel.with_all_modules() if job.request.script else kernel
+            logs = job.request.output / LOGS / f"{len(self._benches) + 1}-{tree[:12]}"
+            request = dataclasses.replace(job.request, output=logs)
+            self._benches[key] = Bench(kernel, request, job.scope.tests)
+            if (words := _in_words(kernel)) not in self._review.machines:
+                self._review.machines.append(words)
+                self._review.notes += kernel.notes
+                emulator = request.emulator(kernel.arch)
+                self._review.software = versions.in_words(versions.of_lab(emulator))
+        return self._benches[key]
+
+    def _sides(self, machine: Choice, parent: str, patch: Patch) -> tuple[Bench, Bench]:
+        try:
+            before = self._bench(machine, parent, f"before {patch.commit}")
+        except GoneError:
+            raise
+        except LabError as error:
+            raise LabError(f"the parent of {patch.commit} cannot be built: {error}") from None
+        try:
+            return before, self._bench(machine, patch.tree, f"at {patch.commit}")
+        except LabError as error:
+            self._stand_ins[patch.tree] = parent
+            raise _PatchError(f"It does not build: {error}") from None
+
+    def _further_machines(self, altered: Change, judged: Judgement) -> list[Choice]:
+        if not altered.depends_on_page_size or self._job.scope.is_narrowed:
+            return []
+        further = builds.with_other_pages(self._job.machines)
+        if not further and len(self._job.machines) == 1:
+            judged.notes.append("The change depends on the page size, and only one was tried.")
+        setup.prepare(self._job.request, further)
+        return further
+
+    def _change(
+        self, judged: Judgement, patch: Patch, parent: str, before: Kernel, after: Kernel
+    ) -> Change:
+        """Its notes say what was built."""
+        job, sources = self._job, [before.sources(), after.sources()]
+        files = [*job.series.git.differing(parent, patch.tree), *patch.absent]
+        is_all = job.builds.builds_all(job.machines[0])
+        built = [
+            name
+            for name in files
+            if name not in patch.absent
+            and (name in {*sources[0], *sources[1]} or (is_all and trees.is_code(name)))
+        ]
+        if left := [name for name in files if name not in built]:
+            rest = listed(built, 10) or "none of its files"
+            judged.notes.append(f"Not built, so not tested: {listed(left, 10)}. Built: {rest}.")
+        if others := [name for name in built if not driver.is_in(name, driver.DRIVER_PARTS)]:
+            judged.notes.append(f"Lines are counted only in the drivers, not in {listed(others)}.")
+        own = (
+            {x: text for x, text in each.items() if driver.is_in(x, driver.DRIVER_PARTS)}
+            for each in sources
+        )
+        return dataclasses.replace(change.between(*own), has_other_code=bool(others))
+
+    def _add(
+        self, number: int, machine: Choice, kernel: Kernel, altered: Change, found: Evidence
+    ) -> None:
+        judged = self._review.patches[number - 1]
+
+        def add(remarks: list[Remark], entries: Iterable[tuple[Symptom, list[str]]]) -> None:
+            for symptom, witnesses in entries:
+                finding, mark = symptom.finding, fingerprint(symptom.finding)
+                if any(each.fingerprint == mark for each in remarks):
+                    continue
+                repeat = self._job.repeater(number, machine, witnesses)
+                file, line = _place(symptom, altered, found.results)
+                about = (finding.text, finding.rule, symptom.tests, _in_words(kernel), mark)
+                remarks.append(Remark(symptom.sentence, finding.kind, file, line, repeat, *about))
+
+        add(judged.findings, found.new)
+        add(judged.gone, found.gone)
+        add(judged.uncovered, found.uncovered)
+        add(judged.unconfirmed, found.unconfirmed)
+        for symptom, _ in found.gone:
+            if opened := self._open.pop(fingerprint(symptom.finding), None):
+                self._review.notes.append(
+                    f"{opened[0].commit} breaks what {judged.commit} mends, so a bisection can "
+                    f"stop between them: {symptom.sentence}"
+                )
+        self._open |= {fingerprint(x.finding): (judged, witnesses) for x, witnesses in found.new}
+        judged.behaviour += [Difference(what, *sides) for what, sides in found.behaviour.items()]
+        judged.left_out += found.cases_left_out
+
+    def _add_warnings(self, number: int, altered: Change, before: Kernel, after: Kernel) -> None:
+        judged = self._review.patches[number - 1]
+        old, new = (diagnostics.parse(each.warnings) for each in (before, after))
+        repeat = self._job.repeater(number, self._job.machines[0], ["probe"])
+        for remarks, found in (
+            (judged.findings, diagnostics.added(old, new, altered.lines)),
+            (judged.gone, diagnostics.added(new, old, ())),
+        ):
+            remarks += [
+                Remark(f"the build warns: {x.message}", "warning", x.file, x.line, repeat)
+                for x in found
+            ]
+
+    def _try(self, number: int, patch: Patch, judged: Judgement) -> None:
+        job, parent = self._job, self._stand_ins.get(patch.parent, patch.parent)
+        if patch.complaint:
+            raise _PatchError(f"It does not apply: {patch.complaint}")
+        if parent != patch.parent:
+            judged.notes.append(
+                "Its parent does not build, so it was judged against an earlier tree."
+            )
+        before, after = self._sides(job.machines[0], parent, patch)
+        altered = self._change(judged, patch, parent, before.kernel, after.kernel)
+        self._add_warnings(number, altered, before.kernel, after.kernel)
+        results: Results = {}
+        has_code = set[Line]()
+        for machine in (*job.machines, *self._further_machines(altered, judged)):
+            before, after = self._sides(machine, parent, patch)
+            # A further machine gets the tests that the first has found to reach the change.
+            scope = job.scope.narrowed_to(results) if results else job.scope
+            opened = (name for _, each in self._open.values() for name in each)
+            witnesses = {name for name in opened if is_test(name) or not results}
+            found = Pair(before, after, scope, patch.commit).run(altered, witnesses)
+            self._add(number, machine, after.kernel, altered, found)
+            has_code |= after.lines_with_code()
+            for name, result in found.results.items():
+                lines = results[name].lines if name in results else frozenset()
+                results[name] = dataclasses.replace(result, lines=result.lines | lines)
+        for line in exercise.of(altered, has_code, results):
+            (judged.lines_run if line.tests else judged.lines_not_run).append(line)
+        judged.tests = [name for name in job.scope.names if is_test(name) and name in results]
+        judged.cases = [
+            x for x, each in results.items() if is_case(x) and each.verdict != Verdict.SKIP
+        ]
+        judged.left_out[:0] = choosing.left_out(job.scope.names, results)
+
+    def _check_coverage(self, number: int, judged: Judgement) -> None:
+        if judged.percent_run < (least := self._job.min_coverage):
+            first = judged.lines_not_run[0]
+            message = f"only {judged.coverage}, which is under the {least:g}% of --min-coverage"
+            repeat = self._job.repeater(number, self._job.machines[0], [])
+            judged.findings.append(Remark(message, "coverage", first.file, first.line, repeat))
+
+    def judge(self, number: int) -> None:
+        patch, judged = self._job.series.patches[number - 1], self._review.patches[number - 1]
+        say(f"==> Patch {number} of {len(self._review.patches)}: {judged.title}")
+        start = time.monotonic()
+        judged.diff = self._job.series.git.diff(patch.parent, patch.tree)
+        try:
+            self._try(number, patch, judged)
+            self._check_coverage(number, judged)
+            judged.error, judged.verdict = "", Verdict.FAIL if judged.findings else Verdict.PASS
+        except _PatchError as error:
+            judged.error, judged.is_the_patchs_error = str(error), True
+        except LabError as error:
+            judged.error = f"It could not be tested: {error}"
+        judged.seconds = round(time.monotonic() - start, 1)
+        self._review.trials = [x for bench in self._benches.values() for x in bench.trials]
+        say(f"    {judged.commit}: {judged.headline}; {judged.coverage}")

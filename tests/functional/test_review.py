@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A series is reviewed as its author or its maintainer would have it."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from stand_ins import ETHERNET
+from user import git, lab, put_driver
+
+from mana_lab.base import process, sandbox
+from mana_lab.bugs import descriptions
+from mana_lab.images.kernel.driver import Edit
+
+pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
+
+FILE = f"{ETHERNET}/mana_en.c"
+BEFORE_THE_BUFFERS = "\t/* Pre-allocate buffers to prevent failure in mana_attach later */"
+WARNS = Edit(FILE, BEFORE_THE_BUFFERS, "\tWARN_ON(new_mtu == 4000);")
+UNREGISTERS_BLINDLY = Edit(FILE, "\tif (xdp_rxq_info_is_reg(&rxq->xdp_rxq))\n\t", "")
+
+
+def commit(*states):
+    """The first is the base. Each is the edits that the drivers then have."""
+    git("init", "linux")
+    for number, edits in enumerate(states):
+        put_driver("linux", *edits)
+        git("-C", "linux", "add", ".")
+        git("-C", "linux", "commit", "-m", f"patch {number}")
+
+
+def review(*options, status):
+    has_sandbox = (
+        process.capture([*sandbox.command([], Path.cwd(), Path("/a")), "true"]).returncode == 0
+    )
+    options += () if has_sandbox else ("--trust",)
+    output = lab("review", "--driver", "linux", *options, status=status)
+    return output, json.loads(Path("out/results.json").read_text())["patches"]
+
+
+def line_of(text):
+    return Path("linux", FILE).read_text().partition(text)[0].count("\n") + 1
+
+
+def test_a_series_that_breaks_and_mends_and_does_not_build():
+    unreached = Edit(FILE, BEFORE_THE_BUFFERS, '\tif (new_mtu == 77)\n\t\tnetdev_info(ndev, "a");')
+    commit([], [WARNS], [unreached], [Edit(FILE, BEFORE_THE_BUFFERS, "garbage")])
+    line = line_of("garbage")
+    output, (breaks, mends, broken) = review("HEAD~3..", "--test", "mtu", status=1)
+    assert [each["verdict"] for each in (breaks, mends, broken)] == ["fail", "pass", "error"]
+    assert [(x["file"], x["line"], x["tests"]) for x in breaks["findings"]] == [
+        (FILE, line, ["mtu"])
+    ]
+    assert "WARNING" in mends["gone"][0]["message"]
+    lines = ([each["line"] for each in mends[name]] for name in ("lines_run", "lines_not_run"))
+    assert list(lines) == [[line], [line + 1]]
+    assert re.search(rf"mana_en\.c:{line}:\d+: error", broken["error"])
+    assert f"{breaks['commit']} breaks what {mends['commit']} mends" in output
+
+    again = lab(*shlex.split(breaks["findings"][0]["repeat"])[1:], status=1)
+    assert "0 passed, 1 failed" in again
+    assert "==> Testing" not in again
+
+
+@pytest.mark.full
+def test_a_failure_path_is_reached_with_no_hint():
+    commit([], [UNREGISTERS_BLINDLY])
+    _, (patch,) = review("HEAD", "--tier", "smoke", status=1)
+    (finding,) = patch["findings"]
+    assert (finding["file"], finding["line"]) == (FILE, line_of("xdp_rxq_info_unreg("))
+    assert "--case port-up:" in finding["repeat"]
+    assert patch["behaviour"] == []
+
+
+@pytest.mark.full
+def test_the_demos_fixes_each_show_their_symptom_gone():
+    mmap, shift = (descriptions.load(x).edits for x in ("doorbell-mmap-size", "page-type-shift"))
+    commit([*mmap, *shift], shift, [])
+    git("-C", "linux", "format-patch", "-2", "--output=../series.mbox")
+    git("-C", "linux", "checkout", "HEAD~2")
+    review("series.mbox", "--test", "verbs,regions", status=0)
+    first, second = re.findall(r"^\| \w{12} \|.*", Path("out/results.md").read_text(), re.MULTILINE)
+    assert "open" in first.split(" | ")[-1]
+    assert "region-page-" in second.split(" | ")[-1]
+
+
+@pytest.mark.full
+def test_a_warning_a_makefile_and_too_little_coverage():
+    sparse = Edit(FILE, BEFORE_THE_BUFFERS, "\tnew_mtu = (__be32)new_mtu;")
+    leaving = f"$(shell touch {shlex.quote(str(Path('escaped').absolute()))})\nobj-"
+    commit([], [sparse, Edit(f"{ETHERNET}/Makefile", "obj-", leaving)])
+    _, (patch,) = review("HEAD", "--test", "probe", "--min-coverage", "90", status=1)
+    assert {each["kind"] for each in patch["findings"]} == {"warning", "coverage"}
+    assert any("__be32" in each["message"] for each in patch["findings"])
+    assert not Path("escaped").exists()

@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a change touches, which of its lines ran, and what is chosen to reach them."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mana_lab.guest.health import Verdict
+from mana_lab.images.kernel import diagnostics
+from mana_lab.images.kernel.lines import Line
+from mana_lab.review import change, choosing, csource, exercise
+from mana_lab.review.records import Result
+from mana_lab.sweep.tracer import Point
+
+TEXT = """\
+#include <linux/pci.h>
+#define SHIFT 12
+#define SIZE \\
+	(1 << SHIFT)
+struct request {
+	u32 length;
+	u32 reserved;
+};
+
+static void undo(struct port *p)
+{
+	free(p->ring); /* } */
+	p->ring = NULL;
+}
+
+static int
+make(struct port *p)
+{
+	struct request r = { .length = SIZE };
+
+	if (send(&r)) {
+		undo(p);
+		return -1;
+	}
+	return 0;
+}
+
+static int show(void)
+{
+	return print("// {");
+}
+
+static const struct ops table = {
+	.show = show,
+};
+"""
+
+
+def changed(old, new):
+    assert TEXT.count(old) == 1
+    return change.between({"a.c": TEXT}, {"a.c": TEXT.replace(old, new)})
+
+
+def test_each_kind_of_definition_is_found():
+    assert [(x.kind, x.name, x.first, x.last) for x in csource.definitions(TEXT)] == [
+        ("macro", "SHIFT", 2, 2),
+        ("macro", "SIZE", 3, 4),
+        ("type", "request", 5, 8),
+        ("function", "undo", 10, 14),
+        ("function", "make", 16, 26),
+        ("function", "show", 28, 31),
+        ("table", "table", 33, 35),
+    ]
+
+
+@given(st.text("/*\"'\\\n{}(); a#"))
+def test_any_text_keeps_its_lines(text):
+    assert csource.code(text).count("\n") == text.count("\n")
+    assert all(1 <= x.first <= x.last <= text.count("\n") + 1 for x in csource.definitions(text))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "functions", "is_unbounded"),
+    [
+        ("/* } */", "/* other */", "", False),
+        ("linux/pci.h", "linux/io.h", "", False),
+        ("\tp->ring = NULL;\n", "", "undo", False),
+        ("SHIFT 12", "SHIFT 16", "make", False),
+        ("\tu32 reserved;\n", "", "make", False),
+        ("\t.show = show,\n", "", "show", False),
+        ("\t.show = show,\n", "\t.show = show,\n\t.depth = 3,\n", "", True),
+        ("static int show", "static int added(void)\n{\n}\nstatic int show", "added", True),
+    ],
+)
+def test_the_functions_that_a_change_affects(old, new, functions, is_unbounded):
+    altered = changed(old, new)
+    assert (altered.functions, altered.is_unbounded) == ({*functions.split()}, is_unbounded)
+
+
+def ran(name, *lines, points=()):
+    own = frozenset(Line("a.c", number, function) for number, function in lines)
+    return {name: Result(name, Verdict.PASS, lines=own, points=points)}
+
+
+def test_a_line_counts_by_itself_and_a_deletion_by_its_function():
+    text = TEXT.replace("\tp->ring = NULL;\n", "").replace("-1", "-2").replace("0;", "1; // a")
+    altered = change.between({"a.c": TEXT}, {"a.c": text})
+    has_code = [Line("a.c", number, "") for number in (12, 22, 24)]
+    lines = exercise.of(altered, has_code, ran("one", (24, "make")) | ran("two", (12, "undo")))
+    assert [(each.line, each.tests) for each in lines] == [(13, ["two"]), (22, []), (24, ["one"])]
+    assert "calls undo()" in exercise.of(altered, has_code, ran("one", (24, "make")))[0].hint
+
+
+def test_only_tests_that_reach_a_change_are_run():
+    known = ran("probe") | ran("one", (24, "make")) | ran("two", (12, "undo"))
+    assert choosing.tests(changed("NULL", "0"), known, ["one", "two", "new"]) == ["two", "new"]
+
+
+def test_the_failures_under_a_functions_callers_reach_it():
+    def point(nth, *stack):
+        return Point("kmalloc", nth, tuple(Line("a.c", *frame) for frame in stack))
+
+    points = [point(nth, (1, "send"), (21, "make")) for nth in (1, 2, 3)] + [point(4, (30, "show"))]
+    recorded = ran("probe:", points=points) | ran("resume:", points=points)
+    assert choosing.cases(changed("NULL", "0"), recorded) == ["probe:kmalloc:1", "probe:kmalloc:3"]
+
+
+def test_only_a_warning_that_is_one_more_is_new():
+    unused = "{}: warning: unused variable '{}' [-Wunused-variable]\n"
+    before = unused.format("a.c:5:1", "x") + unused.format("b.c:1:1", "z")
+    output = unused.format("a.c:9:1", "renamed") * 2 + unused.format("a.c:20:1", "y")
+    after = diagnostics.parse(diagnostics.after(before, output, ["a.c"]))
+    new = diagnostics.added(diagnostics.parse(before), after, {("a.c", 20)})
+    assert [(each.file, each.line) for each in new] == [("a.c", 20)]
+    assert diagnostics.added(after, diagnostics.parse(before), ()) == []

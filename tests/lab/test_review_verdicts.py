@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""How a patch is set against its parent, and how that is written."""
+
+import json
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from mana_lab.guest.health import Finding, Kind, Verdict
+from mana_lab.review import change
+from mana_lab.review.records import Result
+from mana_lab.review.reports import files
+from mana_lab.review.trying import Pair, Scope
+from mana_lab.review.verdicts import ChangedLine, Judgement, Remark, Review
+from mana_lab.runner.output import Output, is_ours
+from mana_lab.suite import catalogue
+
+SPLAT = Finding(
+    Kind.SPLAT, "the kernel logged [ 1.5] WARNING: CPU: 0 PID: 7 at f+0x10/0x20 (a.c:1)"
+)
+MOVED = Finding(
+    Kind.SPLAT, "the kernel logged [ 9.2] WARNING: CPU: 1 PID: 88 at f+0x1c/0x40 (a.c:9)"
+)
+KNOWN = Finding(Kind.CHECK, "too large", bug="unbounded", is_known=True)
+WARNING = Finding(Kind.RULE_WARNING, "late", rule="overdue", severity="warning")
+SKIP = "skip"
+
+
+class MadeUpBench:
+    """Its test has these findings in its first run, and those in each later one."""
+
+    def __init__(self, first, later=None):
+        self._findings, self.records = [first, first if later is None else later], self
+
+    def read(self, _key):
+        return None
+
+    def write(self, _key, _results):
+        pass
+
+    def run(self, names, *_, is_again=False):
+        found = self._findings[is_again]
+        is_failure = found != SKIP and not all(each.is_harmless for each in found)
+        verdict = Verdict.SKIP if found == SKIP else Verdict.FAIL if is_failure else Verdict.PASS
+        mtu = Result("mtu", verdict, findings=() if found == SKIP else tuple(found))
+        return {x: mtu if x == "mtu" else Result(x, Verdict.PASS) for x in names}
+
+
+@pytest.mark.parametrize(
+    ("parent", "child", "outcome"),
+    [
+        ([[]], [[SPLAT]], {"new"}),
+        ([[]], [[KNOWN]], {"new"}),
+        ([[]], [[WARNING]], {"new"}),
+        ([[]], [SKIP], {"new"}),
+        ([SKIP], [SKIP], set()),
+        ([[KNOWN]], [[KNOWN]], set()),
+        ([[SPLAT]], [[MOVED]], set()),
+        ([[SPLAT]], [[]], {"gone"}),
+        ([[]], [[SPLAT], []], {"unconfirmed"}),
+        ([[], [SPLAT]], [[SPLAT]], set()),
+        ([[SPLAT], []], [[]], set()),
+        ([[SPLAT]], [[KNOWN]], {"gone", "uncovered"}),
+        ([[KNOWN]], [[SPLAT]], {"new"}),
+        ([[SPLAT], []], [[KNOWN]], {"new"}),
+    ],
+)
+def test_a_patch_answers_only_for_what_its_parent_lacks(parent, child, outcome):
+    scope = Scope(catalogue.pick(["mtu"]), is_narrowed=True)
+    found = Pair(MadeUpBench(*parent), MadeUpBench(*child), scope, "x").run(
+        change.between({}, {}), []
+    )
+    kinds = ("new", "gone", "uncovered", "unconfirmed")
+    assert {kind for kind in kinds if getattr(found, kind)} == outcome
+
+
+HOSTILE = "<script>a</script> | [b](c) ``` # SKIP \x1b[2J\udce9 {0} @all"
+
+
+@pytest.fixture
+def written(tmp_path):
+    detail = f"first\n{HOSTILE} at /home/user/linux/a.c\n" + "word " * 40
+    remark = Remark(
+        HOSTILE, "splat", "a b.c", 3, "mana-lab review --driver /home/user/linux", detail
+    )
+    diff = f"diff --git a/a b.c b/a b.c\n+++ b/a b.c\t\n@@ -2,1 +2,2 @@\n-old\n+new\n+{HOSTILE}\n"
+    lines = {
+        "lines_run": [ChangedLine("a b.c", 2, ["mtu"])],
+        "lines_not_run": [ChangedLine("a b.c", 3)],
+    }
+    patches = [
+        Judgement("1" * 12, HOSTILE, Verdict.FAIL, "", findings=[remark], diff=diff, **lines),
+        Judgement("2" * 12, "ran", Verdict.PASS, "", lines_run=lines["lines_run"]),
+        Judgement("3" * 12, "idle", Verdict.PASS, "", lines_not_run=lines["lines_not_run"]),
+        Judgement("4" * 12, "broken", error="It does not build:\n/var/tmp/x/a.c:1: error"),
+    ]
+    review = Review("mana-lab review", patches, ["Linux 6.12, aarch64, 64K pages"])
+    files.write(review, Output(tmp_path, files.NAMES, ""), [Path("/home/user/linux")])
+    assert all(is_ours(tmp_path / name) for name in files.NAMES)
+    return {name: (tmp_path / name).read_text() for name in files.NAMES}
+
+
+def test_json_has_the_promised_fields(written):
+    first = json.loads(written["results.json"])["patches"][0]
+    assert (first["commit"], first["subject"], first["verdict"]) == ("1" * 12, HOSTILE, "fail")
+    assert {"message", "file", "line", "repeat"} <= first["findings"][0].keys()
+    assert [(x["file"], x["line"]) for x in first["lines_run"] + first["lines_not_run"]] == [
+        ("a b.c", 2),
+        ("a b.c", 3),
+    ]
+
+
+def test_text_stays_text(written):
+    tags = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append(
+        (tag, dict(attributes).get("class"))
+    )
+    parser.feed(written["results.html"])
+    assert "script" not in dict(tags)
+    assert [x for tag, x in tags if tag == "span"][-5:-1] == ["removed", "ran", "missed", "finding"]
+    assert len(ElementTree.fromstring(written["results.xml"]).findall(".//testcase")) == 4
+    (_, finding, *_) = [None, *json.loads(written["results.sarif"])["runs"][0]["results"]]
+    assert finding["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "a%20b.c"
+    verdicts = [x for x in written["results.ktap"].splitlines() if not x.startswith("#")][2:]
+    assert [line.count("#") for line in verdicts] == [0, 0, 0, 1]
+    rows = [x.replace("\\|", "") for x in written["results.md"].splitlines() if x.startswith("|")]
+    assert [row.count("|") for row in rows] == [7] * 6
+    assert not any("\x1b" in text for text in written.values())
+
+
+def test_what_is_sent_to_others_has_no_local_path_and_mail_is_narrow(written):
+    for name in ("results.md", "results.mail.txt", "results.html", "results.sarif"):
+        assert "/home" not in written[name]
+        assert "/var" not in written[name]
+    assert max(map(len, written["results.mail.txt"].splitlines())) <= 72
+
+
+def test_a_patch_that_was_not_exercised_looks_different(written):
+    for name in set(files.NAMES) - {"results.json", "results.sarif"}:
+        assert "NOT EXERCISED" in written[name]
