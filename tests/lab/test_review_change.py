@@ -80,6 +80,7 @@ def test_any_text_keeps_its_lines(text):
         ("/* } */", "/* other */", "", False),
         ("linux/pci.h", "linux/io.h", "", False),
         ("\tp->ring = NULL;\n", "", "undo", False),
+        ("\tp->ring = NULL;\n", "/*\n\tp->ring = NULL;\n*/\n", "undo", False),
         ("SHIFT 12", "SHIFT 16", "make", False),
         ("\tu32 reserved;\n", "", "make", False),
         ("\t.show = show,\n", "", "show", False),
@@ -90,6 +91,19 @@ def test_any_text_keeps_its_lines(text):
 def test_the_functions_that_a_change_affects(old, new, functions, is_unbounded):
     altered = changed(old, new)
     assert (altered.functions, altered.is_unbounded) == ({*functions.split()}, is_unbounded)
+
+
+def test_an_enumerator_affects_the_users_of_those_that_it_renumbers():
+    text = "enum kind {\n\tFIRST,\n\tLAST,\n};\nint f(void)\n{\n\treturn LAST;\n}\n"
+    assert change.between(
+        {"a.c": text}, {"a.c": text.replace("FIRST,", "FIRST,\nNEW,")}
+    ).functions == {"f"}
+
+
+def test_a_renamed_entry_point_is_bounded_but_another_in_its_place_is_not():
+    renamed = TEXT.replace("int show", "int tell").replace("= show", "= tell")
+    assert not change.between({"a.c": TEXT}, {"a.c": renamed}).is_unbounded
+    assert change.between({"a.c": TEXT}, {"a.c": renamed.replace("print", "reset")}).is_unbounded
 
 
 def ran(name, *lines, points=()):
@@ -127,4 +141,5 @@ def test_only_a_warning_that_is_one_more_is_new():
     after = diagnostics.parse(diagnostics.after(before, output, ["a.c"]))
     new = diagnostics.added(diagnostics.parse(before), after, {("a.c", 20)})
     assert [(each.file, each.line) for each in new] == [("a.c", 20)]
+    assert diagnostics.added(after, diagnostics.parse(output.replace("a.c", "c.c")), ()) == []
     assert diagnostics.added(after, diagnostics.parse(before), ()) == []

@@ -138,6 +138,25 @@ def test_a_link_in_a_patch_is_never_followed(read):
     assert list(found.git.read(found.patches[0].tree, [DRIVER])) == [FILE]
 
 
+def test_a_name_that_leads_out_of_the_tree_is_refused(read):
+    def tree(kind, child, name):
+        entry = f"{'100644 blob' if kind == 'blob' else '040000 tree'} {child}\t{name}\n"
+        return subprocess.check_output(["git", "mktree"], input=entry, text=True).strip()
+
+    top = tree("blob", git("rev-parse", "HEAD:MAINTAINERS").decode().strip(), "outside")
+    for name in reversed([*DRIVER.split("/"), "..", ".."]):
+        top = tree("tree", top, name)
+    with pytest.raises(LabError, match="would not check out"):
+        read("HEAD").git.read(top, [DRIVER])
+
+
+def test_of_one_patch_only_the_newest_version_counts(read, tmp_path):
+    git("revert", "--no-edit", "HEAD")
+    both = b"".join(git("format-patch", "-1", "--stdout", *more) for more in ([], ["-v2"]))
+    git("reset", "--hard", "HEAD~")
+    assert [each.complaint for each in read(put(tmp_path / "mbox", both)).patches] == [""]
+
+
 @pytest.mark.parametrize(
     ("wanted", "words"),
     [

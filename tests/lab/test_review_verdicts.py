@@ -25,6 +25,7 @@ MOVED = Finding(
 )
 KNOWN = Finding(Kind.CHECK, "too large", bug="unbounded", is_known=True)
 WARNING = Finding(Kind.RULE_WARNING, "late", rule="overdue", severity="warning")
+FLAKY = [Finding(Kind.CHECK, word) for word in "one two three four five six seven".split()]
 SKIP = "skip"
 
 
@@ -64,6 +65,7 @@ class MadeUpBench:
         ([[SPLAT], []], [[]], set()),
         ([[SPLAT]], [[KNOWN]], {"gone", "uncovered"}),
         ([[KNOWN]], [[SPLAT]], {"new"}),
+        ([[]], [[*FLAKY, KNOWN], [KNOWN]], {"new", "unconfirmed"}),
         ([[SPLAT], []], [[KNOWN]], {"new"}),
     ],
 )

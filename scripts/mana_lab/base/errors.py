@@ -41,6 +41,10 @@ class GoneError(LabError):
     SIGN = "Debian's archive no longer has"
 
 
+class BuildError(LabError):
+    """The code that the user gave does not build."""
+
+
 class DriverError(LabError):
     """The driver under test, or the device beneath it, misbehaved."""
 

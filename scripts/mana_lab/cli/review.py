@@ -120,7 +120,8 @@ def _job(options: argparse.Namespace, request: setup.Request, scratch: Path) -> 
     machines = builds.machines(arguments.kernels(options))
     setup.prepare(request, machines)
     repeater = functools.partial(_repeating, sys.argv[1:], numbers.start - 1)
-    return Job(chosen, builds, machines, request, scope, repeater, options.min_coverage)
+    parents = {x.tree: x.parent for x in reversed(whole.patches) if x.tree != x.parent}
+    return Job(chosen, builds, machines, request, scope, repeater, parents, options.min_coverage)
 
 
 def main(options: argparse.Namespace) -> ExitStatus:

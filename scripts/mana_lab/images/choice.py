@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..base.arch import ARM64, X86_64, Arch
 from ..base.console import listed
-from ..base.errors import LabError, UsageError
+from ..base.errors import BuildError, UsageError
 from . import guests
 from .kernel import (
     archive,
@@ -74,7 +74,7 @@ def _with_driver(base: BuiltKernel | BuildDirectory | ShippedKernel, laid: Overl
     if asked.selects and isinstance(base, BuiltKernel):
         base = BuiltKernel(base.series, dataclasses.replace(base.target, selects=asked.selects))
     elif asked.selects:
-        raise LabError(
+        raise BuildError(
             f"the driver selects CONFIG_{asked.selects[0]}, which Linux {base.get().release} "
             "lacks; build that kernel with it, or give a source tree as --kernel"
         )

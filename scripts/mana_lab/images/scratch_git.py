@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..base import cache, host, process
+from ..base.errors import LabError
 from .kernel import trees
 
 _IDENTITY = {
@@ -58,7 +59,10 @@ class ScratchGit:
     def names(self, tree: str, parts: Sequence[str] = ()) -> dict[str, str]:
         """The id of each regular file there. A stranger's link could lead anywhere."""
         rows = filter(None, self.run("ls-tree", "-r", "-z", tree, "--", *parts).split("\0"))
-        entries = (row.partition("\t") for row in rows)
+        entries = [row.partition("\t") for row in rows]
+        for _, _, name in entries:
+            if {"", ".", "..", ".git"} & {*name.split("/")}:
+                raise LabError(f"a commit has a file named {name!r}, which git would not check out")
         return {x[2]: x[0].split()[2] for x in entries if x[0].startswith(_REGULAR_FILE)}
 
     def read(self, tree: str, parts: Sequence[str]) -> dict[str, str]:

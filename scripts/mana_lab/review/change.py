@@ -48,15 +48,17 @@ class Change:
     @property
     def is_unbounded(self) -> bool:
         """It alters something of which no function is known to be the only user."""
-        called = {x for x in self.new_functions if csource.callers(self.after, [x])}
-        has_entry_point = bool(self.new_functions - called) and not self._renames_only
+        has_entry_point = any(
+            not csource.callers(self.after, [name]) and not self._is_renamed(name)
+            for name in self.new_functions
+        )
         is_unplaced = any(hunk.is_code and not hunk.functions for hunk in self.hunks)
         return self.has_other_code or has_entry_point or is_unplaced
 
-    @property
-    def _renames_only(self) -> bool:
-        gone = self.functions - {each.name for each in csource.all_in(self.after)}
-        return len(gone) >= len(self.new_functions)
+    def _is_renamed(self, name: str) -> bool:
+        old, new = ({x.name: x for x in csource.all_in(side)} for side in (self.before, self.after))
+        words = new[name].words - {name}
+        return any(x.words - {x.name} == words for x in old.values() if x.name not in new)
 
     @property
     def lines(self) -> set[tuple[str, int]]:
@@ -92,6 +94,8 @@ def _affected(source: Source, file: str, lines: range) -> set[str]:
         names = {name for pair in _DECLARED.findall(line) for name in pair if name}
         names |= set(re.findall(r"(\w+)\(", line)[:1])
         names = {owner.name} if owner and owner.kind == "macro" else names
+        if owner and re.match(r"(typedef )?enum\b", text.split("\n")[owner.first - 1]):
+            names |= {x for x in owner.words if x.isupper()}  # which it may renumber
         functions = {each.name for each in csource.all_in(source) if each.kind == "function"}
         found |= names & functions or csource.users(source, names)
         whole = csource.users(source, [owner.name]) if owner else set()
@@ -101,12 +105,15 @@ def _affected(source: Source, file: str, lines: range) -> set[str]:
 
 def _hunks(before: Source, after: Source, file: str) -> Iterator[Hunk]:
     old, new = before.get(file, ""), after.get(file, "")
-    matcher = difflib.SequenceMatcher(None, old.split("\n"), new.split("\n"), autojunk=False)
+    is_c = file.endswith((".c", ".h"))
+    # A comment that opens or closes elsewhere changes lines that a diff would not show.
+    first, second = ((csource.code(text) if is_c else text).split("\n") for text in (old, new))
+    matcher = difflib.SequenceMatcher(None, first, second, autojunk=False)
     for verb, *ends in matcher.get_opcodes():
         removed, added = range(ends[0] + 1, ends[1] + 1), range(ends[2] + 1, ends[3] + 1)
         if verb == "equal":
             continue
-        if not file.endswith((".c", ".h")):
+        if not is_c:
             yield Hunk(file, removed, added)
             continue
         was, now = ("".join(_code_of(*side)).split() for side in ((old, removed), (new, added)))

@@ -81,6 +81,11 @@ def _breaks_off(name: str, results: Results) -> bool:
 
 def was_hidden(symptom: Symptom, parent: Results) -> bool:
     """Each test that shows it had broken off on the parent, for a fault of its own."""
+    # A case's findings name functions, which the patch may have renamed.
+    cases = [parent[name] for name in symptom.tests if bench.is_case(name) and name in parent]
+    had_the_like = [any(x.kind == symptom.finding.kind for x in each.findings) for each in cases]
+    if had_the_like and all(had_the_like) and all(map(bench.is_case, symptom.tests)):
+        return True
     return all(_breaks_off(name, parent) for name in symptom.tests)
 
 

@@ -87,6 +87,13 @@ def _files(paths: Sequence[Path]) -> Iterator[Path]:
         yield from (x for x in inside if x.suffix.lower() in _SUFFIXES) if inside else [path]
 
 
+def _newest(patches: Sequence[Mail]) -> list[Mail]:
+    def is_superseded(mail: Mail) -> bool:
+        return any(x.subject == mail.subject and x.version > mail.version for x in patches)
+
+    return [mail for mail in patches if not is_superseded(mail)]
+
+
 def read(paths: Sequence[Path]) -> tuple[list[Mail], str, list[str]]:
     """The patches in their order, the commit that they are for if they say, and notes."""
     mails = [mail for path in _files(paths) if path.is_file() for mail in _mails(path)]
@@ -102,6 +109,9 @@ def read(paths: Sequence[Path]) -> tuple[list[Mail], str, list[str]]:
             notes.append(f"Only version {version} of the series was reviewed.")
         patches = [mail for mail in patches if mail.version == version]
         mails = [mail for mail in mails if mail.version == version]
+    elif len(newest := _newest(patches)) < len(patches):
+        patches = newest
+        notes.append("Only the newest version of each patch was reviewed.")
     # A list may deliver a mail twice.
     patches = list({(mail.title, mail.diff): mail for mail in patches}.values())
     numbers = [mail.place[0] for mail in patches if mail.place]

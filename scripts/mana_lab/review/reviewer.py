@@ -3,12 +3,12 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..base import versions
 from ..base.console import listed, say
-from ..base.errors import GoneError, LabError
+from ..base.errors import BuildError, DriverError, LabError, UsageError
 from ..guest.health import Verdict
 from ..images.choice import Choice
 from ..images.kernel import diagnostics, driver, trees
@@ -28,6 +28,9 @@ from .verdicts import Difference, Judgement, Remark, Review
 
 LOGS = "review.logs"
 
+# A patch may also take away a driver, or its Makefile.
+_NOT_BUILDING = (BuildError, DriverError, UsageError)
+
 # The command that runs only these tests or cases of that patch, on that machine
 Repeater = Callable[[int, Choice, Sequence[str]], str]
 
@@ -44,6 +47,7 @@ class Job:
     request: Request
     scope: Scope
     repeater: Repeater
+    parents: Mapping[str, str]  # of each tree, in the whole series
     min_coverage: float = 0
 
 
@@ -66,8 +70,6 @@ class Reviewer:
     def __init__(self, job: Job, review: Review) -> None:
         self._job, self._review = job, review
         self._benches: dict[tuple[str, str], Bench] = {}
-        # For a tree that does not build, the last that did
-        self._stand_ins: dict[str, str] = {}
         self._open: dict[str, tuple[Judgement, list[str]]] = {}  # findings, by their fingerprints
 
     def _bench(self, machine: Choice, tree: str, label: str) -> Bench:
@@ -85,17 +87,22 @@ class Reviewer:
                 self._review.software = versions.in_words(versions.of_lab(emulator))
         return self._benches[key]
 
+    def _parent_of(self, patch: Patch) -> str:
+        """The last tree before it that builds"""
+        tree, parents = patch.parent, dict(self._job.parents)
+        while True:
+            try:
+                self._bench(self._job.machines[0], tree, f"before {patch.commit}")
+                return tree
+            except _NOT_BUILDING as error:
+                if not (tree := parents.pop(tree, "")):
+                    raise LabError(f"its parent does not build: {error}") from None
+
     def _sides(self, machine: Choice, parent: str, patch: Patch) -> tuple[Bench, Bench]:
-        try:
-            before = self._bench(machine, parent, f"before {patch.commit}")
-        except GoneError:
-            raise
-        except LabError as error:
-            raise LabError(f"the parent of {patch.commit} cannot be built: {error}") from None
+        before = self._bench(machine, parent, f"before {patch.commit}")
         try:
             return before, self._bench(machine, patch.tree, f"at {patch.commit}")
-        except LabError as error:
-            self._stand_ins[patch.tree] = parent
+        except _NOT_BUILDING as error:
             raise _PatchError(f"It does not build: {error}") from None
 
     def _further_machines(self, altered: Change, judged: Judgement) -> list[Choice]:
@@ -159,9 +166,13 @@ class Reviewer:
         self._open |= {fingerprint(x.finding): (judged, witnesses) for x, witnesses in found.new}
         judged.behaviour += [Difference(what, *sides) for what, sides in found.behaviour.items()]
         judged.left_out += found.cases_left_out
+        if found.further_symptoms:
+            judged.notes.append(f"{found.further_symptoms} more symptoms were not run again.")
 
     def _add_warnings(self, number: int, altered: Change, before: Kernel, after: Kernel) -> None:
         judged = self._review.patches[number - 1]
+        if self._job.machines[0].is_source_tree:
+            judged.notes.append("Warnings are not compared when a whole kernel is built.")
         old, new = (diagnostics.parse(each.warnings) for each in (before, after))
         repeat = self._job.repeater(number, self._job.machines[0], ["probe"])
         for remarks, found in (
@@ -174,9 +185,9 @@ class Reviewer:
             ]
 
     def _try(self, number: int, patch: Patch, judged: Judgement) -> None:
-        job, parent = self._job, self._stand_ins.get(patch.parent, patch.parent)
         if patch.complaint:
             raise _PatchError(f"It does not apply: {patch.complaint}")
+        job, parent = self._job, self._parent_of(patch)
         if parent != patch.parent:
             judged.notes.append(
                 "Its parent does not build, so it was judged against an earlier tree."

@@ -18,7 +18,9 @@ from .judging import Symptom
 from .records import Result, Results
 
 _KNOWN = "all that is known"
-_MOST_CONFIRMED = 6  # of one patch's symptoms, in each direction
+_AT_ONCE = 6  # symptoms that are confirmed together
+
+_Entry = tuple[Symptom, list[str]]  # with the tests that should show it again
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,12 @@ class Scope:
 @dataclass
 class Evidence:
     results: Results = field(default_factory=dict)
-    new: list[tuple[Symptom, list[str]]] = field(default_factory=list)  # each with its witnesses
-    gone: list[tuple[Symptom, list[str]]] = field(default_factory=list)
-    uncovered: list[tuple[Symptom, list[str]]] = field(default_factory=list)
-    unconfirmed: list[tuple[Symptom, list[str]]] = field(default_factory=list)
+    new: list[_Entry] = field(default_factory=list)
+    gone: list[_Entry] = field(default_factory=list)
+    uncovered: list[_Entry] = field(default_factory=list)
+    unconfirmed: list[_Entry] = field(default_factory=list)
     behaviour: dict[str, tuple[str, str]] = field(default_factory=dict)
+    further_symptoms: int = 0  # of a patch that has failed already
     cases_left_out: Sequence[str] = ()
 
 
@@ -109,29 +112,37 @@ class Pair:
         self._parent, self._child, self._scope, self._label = parent, child, scope, label
         self._parents_label = f"the parent of {label}"
 
-    def _with_witnesses(
-        self, results: Results, others: Results
-    ) -> dict[str, tuple[Symptom, list[str]]]:
-        symptoms = list(judging.only_in(results, others).items())[:_MOST_CONFIRMED]
-        rigs = self._scope.rigs
-        return {x: (each, judging.witnesses(each, results, others, rigs)) for x, each in symptoms}
+    def _symptoms(self, results: Results, others: Results) -> list[_Entry]:
+        """Those that the other side could have shown come first."""
+        found = judging.only_in(results, others).values()
+        ranked = sorted(found, key=lambda symptom: judging.was_hidden(symptom, others))
+        return [(x, judging.witnesses(x, results, others, self._scope.rigs)) for x in ranked]
 
-    def _confirm(self, found: Evidence, before: Results, after: Results) -> None:
+    def _confirm_some(
+        self, found: Evidence, before: Results, new: Sequence[_Entry], gone: Sequence[_Entry]
+    ) -> None:
         """Both sides run the same few, since a kernel says some things only once in a boot."""
-        new = self._with_witnesses(after, before)
-        gone = self._with_witnesses(_could_be_mended(before, after), after)
-        names = {name for _, each in (*new.values(), *gone.values()) for name in each}
+        names = {name for _, witnesses in (*new, *gone) for name in witnesses}
         old = self._parent.run(names, f"{self._parents_label}, to confirm", is_again=True)
         again = self._child.run(names, f"{self._label}, to confirm", is_again=True)
         is_new, is_gone = judging.only_in(again, old), judging.only_in(old, again)
         is_there = judging.only_in(again, {})
-        for mark, entry in new.items():
-            if mark in is_new:
+        for entry in new:
+            if (mark := judging.fingerprint(entry[0].finding)) in is_new:
                 is_old = judging.was_hidden(entry[0], before | old)
                 (found.uncovered if is_old else found.new).append(entry)
             elif mark not in is_there:
                 found.unconfirmed.append(entry)
-        found.gone = [entry for mark, entry in gone.items() if mark in is_gone]
+        found.gone += [x for x in gone if judging.fingerprint(x[0].finding) in is_gone]
+
+    def _confirm(self, found: Evidence, before: Results, after: Results) -> None:
+        """Until the patch has failed, since one bug can have many symptoms."""
+        new = self._symptoms(after, before)
+        gone = self._symptoms(_could_be_mended(before, after), after)[:_AT_ONCE]
+        while (new or gone) and not found.new:
+            self._confirm_some(found, before, new[:_AT_ONCE], gone)
+            new, gone = new[_AT_ONCE:], []
+        found.further_symptoms = len(new)
 
     def _behaviour(self, known: Results, results: Results) -> dict[str, tuple[str, str]]:
         def difference(before: Results, after: Results) -> dict[str, tuple[str, str]]:

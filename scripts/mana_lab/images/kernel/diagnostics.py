@@ -20,9 +20,9 @@ class Diagnostic:
     column: str = ""  # with its colon
 
     @property
-    def kind(self) -> tuple[str, str]:
-        """What stays the same when lines move, or a variable is renamed."""
-        return self.file, re.sub(r"'[^']*'|\[addressable\] .*|\d+", "", self.message)
+    def kind(self) -> str:
+        """What stays the same when code moves or is renamed."""
+        return re.sub(r"'[^']*'|\[addressable\] .*|\d+", "", self.message)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}{self.column}: warning: {self.message}"

@@ -13,7 +13,7 @@ from typing import Protocol
 
 from ...base import cache, process
 from ...base.console import step
-from ...base.errors import LabError, UsageError
+from ...base.errors import BuildError, LabError, UsageError
 from . import diagnostics, kbuild
 from .image import Kernel
 from .modules import Supply
@@ -191,8 +191,8 @@ def _build(
     try:
         with workshop.building(work, seen, base.inputs()) as through:
             return base.make(*arguments, "modules", through=through).replace(f"{seen}/", "")
-    except LabError as error:
-        raise LabError(error.cause.replace(f"{seen}/", "")) from None
+    except BuildError as error:
+        raise BuildError(error.cause.replace(f"{seen}/", "")) from None
 
 
 def with_driver(
@@ -207,7 +207,7 @@ def with_driver(
             f"all of {RDMA_CORE}"
         )
     if any(map(is_core, source)) and "ib_core" not in kernel.modules:
-        raise LabError(
+        raise BuildError(
             f"the RDMA core of {label} differs from the kernel's, which is no module and cannot "
             "be replaced; set CONFIG_INFINIBAND=m, or give a whole tree as --kernel"
         )
@@ -243,7 +243,9 @@ def with_driver(
     built = Supply.of(kernel.release, entry.glob("*.ko"))
     for name, part in directories.items():
         if not built.roles.get(name, name in built.files):
-            raise LabError(f"the Makefile in {part} made no module that does the job of {name}.ko")
+            raise BuildError(
+                f"the Makefile in {part} made no module that does the job of {name}.ko"
+            )
     warnings = os.fsdecode((entry / _WARNINGS).read_bytes())
     kernel = dataclasses.replace(
         kernel.with_modules(built), sources=lambda: source, warnings=warnings

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...base import cache, host, process
 from ...base.arch import ARM64, X86_64, Arch
-from ...base.errors import LabError
+from ...base.errors import BuildError, LabError
 from ...base.paths import cache_root
 from .. import toolchain
 
@@ -84,13 +84,13 @@ def make(
     if result.returncode:
         lines = result.stderr.splitlines()
         cause = next((line for line in lines if re.search(r"(?i:error): |\*\*\*", line)), "")
-        raise LabError(f"the build failed: {cause}\n{process.tail(result.stderr, 60)}")
+        raise BuildError(f"the build failed: {cause}\n{process.tail(result.stderr, 60)}")
     return result.stderr
 
 
 def refusal(option: str, kconfig: str) -> LabError:
     needs = "; ".join(re.findall(r"^\s+(depends on .*\S)", kconfig, re.MULTILINE))
-    return LabError(
+    return BuildError(
         f"{KCONFIGS[option]} does not offer CONFIG_{option} on this kernel ({needs}); "
         "mend that file, or choose an architecture and a page size that it allows"
     )
@@ -134,7 +134,9 @@ class Target:
             if (source / name).is_file()
         }
         if "MICROSOFT_MANA" not in kconfigs:
-            raise LabError(f"this tree has no mana driver: {KCONFIGS['MICROSOFT_MANA']} is missing")
+            raise BuildError(
+                f"this tree has no mana driver: {KCONFIGS['MICROSOFT_MANA']} is missing"
+            )
         entry = re.sub(rf"\b{WAIVED}\b", "y", kconfigs["MICROSOFT_MANA"])
         entry += "\nconfig MANA_LAB\n\tdef_tristate m\n"
         entry += "".join(f"\tselect {option}\n" for option in self.selects)

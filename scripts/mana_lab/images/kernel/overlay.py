@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...base import cache, host, process
 from ...base.console import listed
-from ...base.errors import LabError, UsageError
+from ...base.errors import BuildError, LabError, UsageError
 from ...base.versions import numbers
 from . import driver, headers, kbuild, trees
 from .workshop import Workshop
@@ -144,7 +144,7 @@ def lay(tree: Tree, base: Path, includes: Path | None = None) -> Overlay:
     added = [name for name in new if name.startswith("include/")]
     source |= tree.read(tuple(added))
     if left := [name for name in edited if not driver.is_in(name, [*parts, *added])]:
-        raise LabError(
+        raise BuildError(
             f"--driver cannot build the changes to {listed(left)} in {tree.label} for Linux "
             f"{own_version}; give a whole tree with no .config as --kernel, to build all of it"
         )
@@ -182,7 +182,9 @@ def _evaluate(text: str, own: list[str], base: driver.Base, workshop: Workshop) 
         command: process.Command = [base.kconfig_program(), "--olddefconfig", "Kconfig"]
         # A Kconfig file can run programs too.
         with workshop.building(Path(directory), Path(directory), base.inputs()) as through:
-            process.run([*through, *command], cwd=Path(directory))
+            result = process.capture([*through, *command], cwd=Path(directory))
+        if result.returncode:
+            raise BuildError(f"the drivers' Kconfig was refused:\n{process.tail(result.stderr)}")
         return kbuild.settings(Path(directory, ".config"))
 
 
