@@ -31,5 +31,5 @@ def test_bars_are_as_long_as_their_medians():
 def test_a_step_lasts_until_it_says_so_or_else_until_the_next():
     lines = [(1, "==> Building"), (2, "==> Fetching (a)"), (5, "==> Fetching (b)")]
     lines += [(7, "==> Booting"), (40, "    Building: done in 0:39")]
-    spent = {"in all": 50, "Starting": 1, "Building": 39, "Fetching": 5, "Booting": 43}
+    spent = {"in all": 50, "Starting": 1, "Building": 39, "Fetching": 5, "Booting": 30}
     assert lab.seconds_by_step(lines, 50) == spent

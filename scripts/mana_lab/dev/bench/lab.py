@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...base import cache, process
-from ...base.console import step
+from ...base.console import HEARTBEAT_SECONDS, step
 from ...base.errors import LabError
 from ...base.paths import CHECKOUT
 from ...images.kernel import archive, driver, fitting
@@ -23,7 +23,7 @@ _EDITED = f"{driver.MODULE_DIRECTORIES['mana']}/mana_en.c"
 
 
 def seconds_by_step(lines: Sequence[tuple[float, str]], end: float) -> dict[str, float]:
-    """A long step says when it is done, as it may run beside others. Any other ends at the next."""
+    """A long step says when it is done. A short one is taken to last until the next, at most."""
     starts = [(at, text.removeprefix("==> ")) for at, text in lines if text.startswith("==> ")]
     done = {
         found[1]: at for at, text in lines if (found := re.fullmatch(r" +(.*): done in .*", text))
@@ -31,7 +31,9 @@ def seconds_by_step(lines: Sequence[tuple[float, str]], end: float) -> dict[str,
     spent: dict[str, float] = defaultdict(float, {_WHOLE: end})
     nexts = [*(at for at, _ in starts), end]
     for (at, title), following in zip([(0.0, _START), *starts], nexts, strict=True):
-        spent[re.split(r" \(| /", title)[0]] += done.get(title, following) - at
+        spent[re.split(r" \(| /", title)[0]] += (
+            done.get(title, min(following, at + HEARTBEAT_SECONDS)) - at
+        )
     return spent
 
 
