@@ -142,7 +142,13 @@ def shell(script, cases=""):
     return result.stdout
 
 
-@pytest.mark.usefixtures("home")
+@pytest.fixture(scope="module")
+def demo():
+    """The tutorials start from what it has left in the cache."""
+    process.run([CHECKOUT / "scripts/mana-lab", "demo"])
+
+
+@pytest.mark.usefixtures("demo", "home")
 @pytest.mark.full
 def test_the_tutorial_on_a_backport():
     prepare, failing, *rest = manual.blocks(BACKPORT)
@@ -151,6 +157,7 @@ def test_the_tutorial_on_a_backport():
     assert manual.unprinted(BACKPORT, output) == []
 
 
+@pytest.mark.usefixtures("demo")
 @pytest.mark.full
 def test_the_tutorial_on_a_review(home):
     prepare, patch, failing, passing = manual.blocks(REVIEW)
