@@ -10,8 +10,8 @@ import contextlib
 import pytest
 
 from mana_lab.guest import health
+from mana_lab.guest.polling import wait
 from mana_lab.images import guests
-from mana_lab.suite.net import wait
 from mana_lab.suite.rdma import gid_index
 from mana_lab.vm import migration
 from mana_lab.vm.booting import boot

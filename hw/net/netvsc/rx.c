@@ -14,8 +14,6 @@
 /* Frames leave these to answers, for which a driver waits with a lock held. */
 #define SPARE_SECTIONS 4
 
-#define TCP_FLAGS 13
-
 typedef struct FrameHeader {
     RndisPacket packet;
     RndisInfo checksums;
@@ -170,5 +168,5 @@ bool netvsc_is_for_vf(const NetvscCore *core, const uint8_t *data,
     }
     mana_packet_parse(&frame, (uint8_t *)data, length);
     return frame.protocol != IP_PROTO_TCP ||
-           !(data[frame.l4 + TCP_FLAGS] & TH_SYN);
+           !(data[frame.l4 + MANA_TCP_FLAGS] & TH_SYN);
 }

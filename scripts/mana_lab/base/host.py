@@ -59,11 +59,13 @@ COMPILING: Packages = {"gcc": _program("gcc"), "libc6-dev": _header("gcc", "stdi
 
 MAKING: Packages = {**COMPILING, "make": _program("make"), "pkgconf": _program("pkg-config")}
 
+GIT: Packages = {"git": _program("git")}
+
 _QEMU_BUILD: Packages = {
+    **GIT,
     **FETCHING,
     **MAKING,
     "bzip2": _program("bzip2"),
-    "git": _program("git"),
     "patch": _program("patch"),
     "ccache": _program("ccache"),
     "libfdt-dev": _header("gcc", "libfdt.h"),
@@ -102,8 +104,6 @@ COPYING_TREES: Packages = {"rsync": _program("rsync")}
 READING_RPMS: Packages = {"libarchive-tools": _program("bsdtar")}
 
 SANDBOX: Packages = {"bubblewrap": _program("bwrap")}
-
-GIT: Packages = {"git": _program("git")}
 
 X86_KERNEL_BUILD: Packages = {"libelf-dev": _library("libelf")}
 

@@ -344,12 +344,14 @@ def tests(options: argparse.Namespace, asked: Request) -> list[Definition]:
     )
 
 
-def kernels(options: argparse.Namespace) -> choice.Matrix:
-    is_the_labs_choice = not any(
-        map(choice.is_built, (*options.kernel, *getattr(options, "sides", ())))
-    )
+def kernels(options: argparse.Namespace, others: Sequence[str] = ()) -> choice.Matrix:
+    """The others are kernels that the command takes in a way of its own."""
     # On arm64, only a recent kernel finds Hyper-V.
-    takes_x86 = options.topology == "azure" and is_the_labs_choice and not options.page_size
+    takes_x86 = (
+        options.topology == "azure"
+        and not options.page_size
+        and not any(map(choice.is_built, (*options.kernel, *others)))
+    )
     return choice.Matrix(
         options.kernel,
         options.arch or ([X86_64] if takes_x86 else []),

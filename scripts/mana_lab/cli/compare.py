@@ -56,7 +56,7 @@ def _reverts(commits: Sequence[str], kernels: choice.Matrix) -> list[Column]:
 
 def _columns(options: argparse.Namespace) -> list[Column]:
     """The last is the one that should pass."""
-    kernels = arguments.kernels(options)
+    kernels = arguments.kernels(options, options.sides)
     if options.revert and not options.sides:
         return _reverts(options.revert, kernels)
     if options.revert or options.driver or len(options.sides) != 2:

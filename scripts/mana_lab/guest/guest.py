@@ -7,6 +7,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ..base.errors import LabError
+from ..vm import netvsc
 from ..vm.agent import Job
 from ..vm.machine import ADAPTER_IN_SYSFS
 from ..vm.running import Vm
@@ -34,7 +36,6 @@ class Guest:
         self.kernel = vm.machine.kernel
         self.shown: Job | None = None  # one of this test's, whose output the user should see
         self.inquest = Inquest(health.Policy(), health.Scene())  # this test's
-        self.synthetic = ""  # netvsc's interface, once the drivers are loaded
         self._interface = ""
         self._devices: list[str] = []
         self._abilities: dict[tuple[str, str], bool] = {}
@@ -92,10 +93,17 @@ class Guest:
     def _logged(self) -> list[bytes]:
         return self.vm.files.command_log.read_bytes().split(b"\n")[:-1]
 
+    @functools.cached_property
+    def synthetic(self) -> str:
+        """The name of netvsc's interface, if there is one"""
+        return modules.load_synthetic(self.vm) if self.vm.machine.has_netvsc else ""
+
     def interface(self) -> str:
         """That which gets the addresses: netvsc's, or with none, the first port's own."""
         if not self._interface:
-            self.synthetic = modules.load_synthetic(self.vm) if self.vm.machine.has_netvsc else ""
+            if self.vm.machine.has_netvsc and not self.synthetic:
+                cause = netvsc.NOT_FOUND if self.kernel.has("hv_netvsc") else netvsc.NO_DRIVER
+                raise LabError(cause).with_logs(self.vm.files.directory)
             self._interface = modules.load_ethernet(self.vm)
         return self.synthetic or self._interface
 

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Loading and unloading the drivers."""
 
-from ..base.errors import LabError
 from ..images.kernel.modules import DRIVER_LIST
-from ..vm import netvsc
 from ..vm.machine import ADAPTER_IN_SYSFS
 from ..vm.running import Vm
 from . import health
+from .polling import until
 
 UNLOAD = f"for m in $(cat /{DRIVER_LIST}); do if [ -d /sys/module/$m ]; then rmmod $m; fi; done"
 
@@ -31,22 +30,13 @@ def load_ethernet(vm: Vm) -> str:
     raise vm.failure("mana is loaded, but made no network interface")
 
 
-def synthetic_interface(vm: Vm) -> str:
+def load_synthetic(vm: Vm) -> str:
     """Load hv_netvsc. The name is empty if the kernel has not found Hyper-V."""
     # The bus may offer the device, and the driver probe it, after modprobe has ended.
     made = "/sys/bus/vmbus/devices/*/net"
-    waiting = f"for try in $(seq 600); do ls {made}/* &>/dev/null && break; sleep 0.1; done"
+    waiting = until(f"ls {made}/* &>/dev/null")
     result = vm.try_run(f"modprobe hv_netvsc; [ -d /sys/bus/vmbus ]; {waiting}; ls {made}")
     return "" if result.status else result.output.strip()
-
-
-def load_synthetic(vm: Vm) -> str:
-    """Return the name of netvsc's interface."""
-    if not vm.machine.kernel.has("hv_netvsc"):
-        raise LabError(netvsc.NO_DRIVER)
-    if not (name := synthetic_interface(vm)):
-        raise LabError(netvsc.NOT_FOUND).with_logs(vm.files.directory)
-    return name
 
 
 def has_rdma(vm: Vm) -> bool:

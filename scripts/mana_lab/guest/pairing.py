@@ -2,16 +2,12 @@
 """Which path the frames take, where the first port is under a netvsc interface."""
 
 from ..vm.running import Vm
-
-_TRIES = 600
+from .polling import until, within
 
 
 def await_path(vm: Vm, wanted: str) -> None:
-    for _ in range(_TRIES):
-        if vm.netvsc_state()["data-path"] == wanted:
-            return
-        vm.run("sleep 0.1")
-    raise vm.failure(f"hv_netvsc has not switched to the {wanted} data path")
+    has_switched = within(vm, lambda: vm.netvsc_state()["data-path"] == wanted)
+    vm.expect(has_switched, f"hv_netvsc has not switched to the {wanted} data path")
 
 
 def await_vf_path(vm: Vm) -> None:
@@ -20,5 +16,4 @@ def await_vf_path(vm: Vm) -> None:
         await_path(vm, "vf")
         # The guest sends that way only with a carrier.
         carrier = "grep -qs 1 /sys/bus/vmbus/devices/*/net/*/lower_*/carrier"
-        waiting = f"for try in $(seq {_TRIES}); do {carrier} && exit; sleep 0.1; done; false"
-        vm.expect(not vm.try_run(waiting).status, "the port under netvsc has no carrier")
+        vm.expect(not vm.try_run(until(carrier)).status, "the port under netvsc has no carrier")

@@ -23,7 +23,7 @@ from .bench import Bench
 from .builds import Builds
 from .change import Change
 from .judging import Symptom
-from .names import is_case
+from .names import is_case, is_scan
 from .records import Results
 from .series import Patch, Series
 from .trying import Evidence, Pair, Scope
@@ -232,7 +232,7 @@ class Reviewer:
                 judged.notes.append(_about_the_pair(found.results))
         for line in exercise.of(altered, has_code, results):
             (judged.lines_run if line.tests else judged.lines_not_run).append(line)
-        judged.tests = [x for x in catalogue.NAMES if x in results and not x.startswith("leaks.")]
+        judged.tests = [x for x in catalogue.NAMES if x in results and not is_scan(x)]
         judged.cases = [
             x for x, each in results.items() if is_case(x) and each.verdict != Verdict.SKIP
         ]

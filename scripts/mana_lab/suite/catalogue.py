@@ -76,7 +76,7 @@ def _offered(*, under_netvsc: bool) -> list[Definition]:
 
 def _under_netvsc(wanted: Sequence[str]) -> set[str]:
     names = _matching(wanted)
-    bare = names & {test.name for test in TESTS if not test.rig.works_under_netvsc}
+    bare = names - {test.name for test in _offered(under_netvsc=True)}
     named = [name for name in bare if _is_named(name, wanted)]
     if refused := sorted(bare if bare == names else named):
         raise rigs.refusal_of_netvsc(refused[0])

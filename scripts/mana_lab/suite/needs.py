@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..guest import modules
 from ..guest.guest import HUGE_PAGES as HUGE_PAGES_IN_SYSFS
 from ..guest.guest import Guest, SkipError
 from ..vm import netvsc
@@ -66,7 +65,7 @@ HOT_PLUG = kernel_feature("hot plug", "ls /sys/bus/pci/slots/*/power", "HOTPLUG_
 CPU_HOT_PLUG = kernel_feature(
     "CPU hot plug", "test -e /sys/devices/system/cpu/cpu1/online", "HOTPLUG_CPU"
 )
-NETVSC = Need("hv_netvsc", lambda guest: modules.synthetic_interface(guest.vm), netvsc.NOT_FOUND)
+NETVSC = Need("hv_netvsc", lambda guest: guest.synthetic, netvsc.NOT_FOUND)
 DEBIANS_RDMA_CORE = Need(
     "Debian's rdma-core",
     lambda guest: not any("/libibverbs.so" in name for name in guest.vm.machine.given),

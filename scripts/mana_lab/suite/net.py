@@ -16,6 +16,7 @@ from typing import Any
 
 from ..guest import pairing
 from ..guest.guest import Guest, SkipError, awaiting
+from ..guest.polling import PATIENCE_SECONDS, until, wait
 from ..vm.machine import ADAPTER_IN_SYSFS, USER_NETWORK
 from ..vm.running import Vm
 from .definition import Body
@@ -29,8 +30,6 @@ SMALLEST_RING = 128
 # While "ethtool -L" shrinks a port, the stack picks queues from its old table.
 STALE_QUEUE = r"selects TX queue \d+, but real number"
 _BACKGROUND_DATAGRAMS = 1_000_000
-_FIRST_PAUSE_SECONDS = 0.01
-_PATIENCE_SECONDS = 60
 _PING_SECONDS = 20
 # Without IPv6 and ARP a link is silent, so that tests can count frames exactly.
 _QUIET = "echo 1 | tee /proc/sys/net/ipv6/conf/*/disable_ipv6 &>/dev/null || :"
@@ -71,32 +70,6 @@ class Port:
     @property
     def peer_address(self) -> str:
         return f"{SUBNET.format(self.index)}.2"
-
-
-def _pauses(seconds: float) -> Iterator[float]:
-    pause, waited = _FIRST_PAUSE_SECONDS, 0.0
-    while waited < seconds:
-        yield pause
-        pause, waited = min(4 * pause, seconds / 8), waited + pause
-
-
-def until(command: str, seconds: float = _PATIENCE_SECONDS) -> str:
-    """A command that repeats this one until it succeeds, or fails after that long."""
-    pauses = " ".join(f"{each:g}" for each in _pauses(seconds))
-    return f"(for pause in {pauses} 0; do {command} && exit; sleep $pause; done; false)"
-
-
-def within(vm: Vm, condition: Callable[[], object], seconds: float = _PATIENCE_SECONDS) -> bool:
-    """Whether it comes true in that much of the guest's time."""
-    for pause in _pauses(seconds):
-        if condition():
-            return True
-        vm.run(f"sleep {pause}")
-    return bool(condition())
-
-
-def wait(vm: Vm, condition: Callable[[], object], what: str) -> None:
-    vm.expect(within(vm, condition), f"waited in vain for {what}")
 
 
 def ping(vm: Vm, address: str, sender: object) -> None:
@@ -196,7 +169,7 @@ class Net:
     def wait(self, condition: Callable[[], object], what: str) -> None:
         wait(self.vm, condition, what)
 
-    def wait_for(self, command: str, seconds: float = _PATIENCE_SECONDS) -> None:
+    def wait_for(self, command: str, seconds: float = PATIENCE_SECONDS) -> None:
         result = self.vm.try_run(until(f"{{ {command}; }}", seconds))
         self.vm.expect(not result.status, f"waited in vain for {command!r} to succeed")
 

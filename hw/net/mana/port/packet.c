@@ -16,7 +16,6 @@
 
 #define IP6_LENGTH      4
 #define IP6_SOURCE      8
-#define TCP_FLAGS       13
 #define PORTS_SIZE      4
 
 /* Word by word: net_checksum_add() takes a byte at a time. */
@@ -273,10 +272,10 @@ bool mana_segmenter_next(ManaSegmenter *segmenter, ManaPacket *segment)
     tcp = segment->data + segment->l4;
     stl_be_p(tcp + TCP(th_seq), (uint32_t)ldl_be_p(tcp + TCP(th_seq)) + done);
     if (done) {
-        tcp[TCP_FLAGS] &= ~TH_CWR;
+        tcp[MANA_TCP_FLAGS] &= ~TH_CWR;
     }
     if (!segmenter->finished) {
-        tcp[TCP_FLAGS] &= ~(TH_FIN | TH_PUSH);
+        tcp[MANA_TCP_FLAGS] &= ~(TH_FIN | TH_PUSH);
     }
     stw_be_p(tcp + TCP(th_sum),
              mana_checksum(tcp + TCP(th_sum), 2, segment->end - segment->l4));

@@ -13,6 +13,7 @@
 #include "hw/net/mana/eth.h"
 
 #define MANA_VLAN_TAG_SIZE 4
+#define MANA_TCP_FLAGS     13 /* the offset of that byte in the header */
 
 /* A parsed frame. Offsets are from @data. */
 typedef struct ManaPacket {

@@ -77,6 +77,9 @@ class Supply:
     def is_built_in(self, name: str) -> bool:
         return name in map(module_name, (self.built_in or "").split())
 
+    def offers(self, name: str) -> bool:
+        return name in self.files or self.is_built_in(name)
+
     def overlaid(self, other: "Supply") -> "Supply":
         above = min(self.ranks.values(), default=0) - 1 - _OWN
         return dataclasses.replace(

@@ -2,9 +2,10 @@
 """What the device can announce. It tells only a driver that has offered to listen."""
 
 from ...guest.guest import Guest
+from ...guest.polling import until, within
 from .. import needs, plugging, relay, rigs
 from ..definition import Family
-from ..net import Net, cabled, per_queue, until, within
+from ..net import Net, cabled, per_queue
 from .lifecycle import in_use
 
 TESTS = Family(rigs.LARGE)

@@ -5,9 +5,10 @@ import contextlib
 from collections.abc import Iterator
 
 from ...guest.guest import DRIVER_IN_SYSFS, Guest, SkipError
+from ...guest.polling import until
 from .. import ethernet, needs, packets, plugging, rdma, relay, rigs
 from ..definition import Family, Tier, Turn
-from ..net import IN_PEER, SMALLEST_RING, Net, Port, cabled, per_queue, shrinking, until
+from ..net import IN_PEER, SMALLEST_RING, Net, Port, cabled, per_queue, shrinking
 from . import frames
 from .lifecycle import move_scattered_pages
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from ...guest import health
 from ...guest.guest import Guest, SkipError
+from ...guest.polling import within
 from .. import needs, rdma, rigs
 from ..definition import Family
-from ..net import Net, cabled, ip, within
+from ..net import Net, cabled, ip
 from ..roce import failures
 from ..roce.node import on_address
 
