@@ -67,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KIND,...",
         help=f"what goes wrong: {', '.join(Kind)} (default: all)",
     )
-    add("--minutes", type=arguments.positive, metavar="N", help="start no case after N minutes")
+    add("--minutes", type=arguments.positive, metavar="N", help="try cases for N minutes")
     add("--shard", type=run.shard_of, default=(1, 1), metavar="I/N", help="try part I of the cases")
     add("--resume", action="store_true", help="go on with the sweep that is in --output")
     arguments.add_test_arguments(parser)
@@ -216,8 +216,8 @@ def main(options: argparse.Namespace) -> ExitStatus:
         if options.resume:
             report.resume((request.output / FILE).read_text())
         logs = request.output / _LOGS / f"from-{len(report.results) + 1}"
-        deadline = time.monotonic() + 60 * (options.minutes or math.inf)
-        campaign = Campaign(kernel, dataclasses.replace(request, output=logs), deadline)
+        seconds = 60 * (options.minutes or math.inf)
+        campaign = Campaign(kernel, dataclasses.replace(request, output=logs), seconds)
         trial, absence = _sweep(options, campaign, report, _Saver(output, report))
     for note in kernel.notes:
         say(note)

@@ -2,6 +2,7 @@
 """Try many cases in few boots, and trace a leak of memory to the case that caused it."""
 
 import dataclasses
+import math
 import threading
 import time
 from collections import defaultdict, deque
@@ -39,9 +40,10 @@ class Result:
 
 
 class Campaign:
-    def __init__(self, kernel: Kernel, request: Request, deadline: float) -> None:
+    def __init__(self, kernel: Kernel, request: Request, seconds: float) -> None:
         self.trials: list[Trial] = []
-        self._kernel, self._request, self._deadline = kernel, request, deadline
+        self._kernel, self._request, self._seconds = kernel, request, seconds
+        self._deadline = math.inf  # until the first case starts, so that a slow host tries some
         self._results: dict[Case, Result] = {}
 
     def _fitted(self, test: Definition) -> Definition:
@@ -81,6 +83,7 @@ class Campaign:
 
     def _in_time(self, test: Definition) -> Definition:
         def body(guest: Guest) -> None:
+            self._deadline = min(self._deadline, time.monotonic() + self._seconds)
             if time.monotonic() > self._deadline:
                 raise SkipError(_TOO_LATE)
             test.body(guest)
