@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The patches in files as people save them. Git does the parsing."""
 
-import codecs
 import os
 import re
 import tempfile
@@ -12,7 +11,7 @@ from pathlib import Path
 from ..base import process
 from ..base.console import listed
 from ..base.errors import UsageError
-from ..base.text import read_at_most
+from ..base.text import decoded, read_at_most
 from ..images.kernel import formats
 
 MOST_BYTES = 16 << 20
@@ -56,9 +55,7 @@ def _text_of(path: Path) -> bytes:
     data = formats.decompress(read_at_most(path, MOST_BYTES, "a patch or an mbox"), path)
     if len(data) > MOST_BYTES:
         raise UsageError(f"{path} unpacks to over {MOST_BYTES >> 20} MiB; give a shorter series")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", errors="replace").encode()
-    return data.removeprefix(codecs.BOM_UTF8).lstrip()
+    return os.fsencode(decoded(data) or "").lstrip()
 
 
 def _mails(path: Path) -> Iterator[Mail]:
