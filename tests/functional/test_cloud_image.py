@@ -2,6 +2,7 @@
 """The manual's recipes for a cloud image, on a disk that is booted as such an image is."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import manual
 import pytest
 
 from mana_lab.base import debian, host, process
+from mana_lab.base.paths import CHECKOUT
 from mana_lab.images import guests
 from mana_lab.qemu import build
 
@@ -42,8 +44,16 @@ def write_disk(kernel):
     process.run(["sh", "-ec", script])
 
 
-@pytest.mark.parametrize("name", ["stable-x86_64", "stable-arm64-4k"])
-def test_a_cloud_image(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "disk"),
+    [
+        ("stable-x86_64", ""),
+        ("stable-arm64-4k", ""),
+        ("stable-x86_64", "-device nvme"),
+        ("stable-x86_64", "-device virtio-scsi"),
+    ],
+)
+def test_a_cloud_image(name, disk, tmp_path, monkeypatch):
     host.install({package: Path(file).exists for package, file in FILES.items()})
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
@@ -52,6 +62,9 @@ def test_a_cloud_image(name, tmp_path, monkeypatch):
     write_disk(kernel)
     process.run(["sh", "-ec", manual.block(RECIPES, "cloud-localds")])
     recipe = manual.block(RECIPES, "OVMF.fd" if "x86" in name else "QEMU_EFI.fd")
+    if disk:
+        (devices,) = re.findall(f"``({disk}[^`]*)``", (CHECKOUT / RECIPES).read_text())
+        recipe = f"{recipe.replace('if=virtio', 'if=none,id=root', 1)} {devices}"
     console = process.run(["sh", "-c", f"timeout 900 {recipe}"])
     assert manual.LEASED in console
     assert "crng init done" in console.partition("Run /init")[0]
