@@ -52,6 +52,11 @@ def test_ten_times_as_many_cost_about_ten_times_as_much(load, usual):
     assert 5 * few < many < 11 * few
 
 
+@pytest.mark.parametrize("load", ["send", "receive", "write-warm", "idle"])
+def test_the_benchmarks_driver_keeps_the_rules(load):
+    assert alone.cost(load, 64).device_bytes
+
+
 @pytest.mark.slow
 def test_fuzzing_and_coverage():
     script = manual.block("docs/develop/testing.rst", "mana-lab fuzz")

@@ -41,6 +41,7 @@ static void prepare_frames(Bench *b)
 {
     Driver *d = b->d;
     uint64_t buffers = driver_buffer(d, RING_ENTRIES * 2 * SMALL_FRAME);
+    const uint64_t oob = LE64(R_MANA_TX_IPV4_MASK | R_MANA_TX_UDP_CSUM_MASK);
     uint64_t table[64];
 
     b->nic = nic_open(d);
@@ -49,8 +50,7 @@ static void prepare_frames(Bench *b)
         Sge sge = { buffers + i * 2ULL * SMALL_FRAME, d->bus_key, SMALL_FRAME };
 
         bus_store(d->bus, sge.address, b->frame.data, SMALL_FRAME);
-        queue_put(d, &b->nic.sq.wq, 0,
-                  &(uint64_t) { LE64(R_MANA_TX_UDP_CSUM_MASK) }, 8, &sge, 1);
+        queue_put(d, &b->nic.sq.wq, 0, &oob, 8, &sge, 1);
         sge.address += SMALL_FRAME;
         queue_put(d, &b->nic.rq.wq, 0, &(uint64_t) { 0 }, 8, &sge, 1);
         table[i % ARRAY_SIZE(table)] = b->nic.rq.handle;
