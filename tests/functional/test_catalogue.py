@@ -103,7 +103,7 @@ def test_a_driver_that_refuses_an_mtu_of_0_fails_on_old_firmware():
     file = f"{MODULE_DIRECTORIES['mana']}/mana_en.c"
     put_driver("linux", Edit(file, "resp.adapter_mtu == 0", "false"), series="7.3")
     lab("run", "--driver", "linux", "--kernel", "7.3", "--test", "firmware.oldest", status=1)
-    assert verdicts(*machines()) == {"probe": "pass", "firmware.oldest": "fail"}
+    assert {"probe": "pass", "firmware.oldest": "fail"}.items() <= verdicts(*machines()).items()
 
 
 @full

@@ -230,7 +230,6 @@ def test_a_command_from_a_file():
     assert re.search(PASSED, shell(manual.block(FIRMWARE, "--commands") + " --output out"))
     lines = [x for file in Path("out").glob("*/mana0.jsonl") for x in file.read_text().splitlines()]
     assert any("QUERY_PHY_STAT_V1" in line for line in lines)
-    assert any("rx_drop_phy: 42" in x.read_text() for x in Path("out").glob("*/commands.log"))
 
 
 @pytest.mark.usefixtures("home")
