@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a change touches, which of its lines ran, and what is chosen to reach them."""
 
+import dataclasses
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,8 +10,12 @@ from hypothesis import strategies as st
 from mana_lab.guest.health import Verdict
 from mana_lab.images.kernel import diagnostics
 from mana_lab.images.kernel.lines import Line
-from mana_lab.review import change, choosing, csource, exercise
+from mana_lab.review import behaviour, change, choosing, csource, exercise, mishaps
 from mana_lab.review.records import Result
+from mana_lab.suite import catalogue
+from mana_lab.suite.definition import Definition, Turn
+from mana_lab.suite.rigs import Rig
+from mana_lab.sweep.operations import OPERATIONS
 from mana_lab.sweep.tracer import Point
 
 TEXT = """\
@@ -122,7 +128,56 @@ def test_a_line_counts_by_itself_and_a_deletion_by_its_function():
 
 def test_only_tests_that_reach_a_change_are_run():
     known = ran("probe") | ran("one", (24, "make")) | ran("two", (12, "undo"))
-    assert choosing.tests(changed("NULL", "0"), known, ["one", "two", "new"]) == ["two", "new"]
+    assert choosing.reaching(changed("NULL", "0"), known, ["one", "two", "new"]) == ["two", "new"]
+
+
+def first_of(altered, **tests):
+    """Each has its time, what it is about, its rig and the lines that it runs."""
+    known, offered = ran("probe"), []
+    for name, (seconds, look, rig, *lines) in tests.items():
+        known[name] = dataclasses.replace(ran(name, *lines)[name], seconds=seconds)
+        turn = {"reload": Turn.LATE, "scan": Turn.LEAK_SCAN}.get(name, Turn.USUAL)
+        offered.append(Definition(name, print, Rig(rig), look=look, turn=turn))
+    return set(choosing.first(altered, known, offered))
+
+
+def test_slow_tests_that_only_repeat_others_are_spared():
+    assert first_of(
+        changed("NULL", "0"),
+        cheap=(1, "", "", (12, "undo")),
+        repeats=(40, "", "", (12, "undo")),
+        about=(40, "undo()", "", (12, "undo")),
+        rare=(40, "", "", (13, "undo")),
+        elsewhere=(1, "", "", (24, "make")),
+    ) == {"about", "rare"}
+
+
+def test_a_further_boot_counts_and_ends_with_a_look_for_leaks():
+    assert first_of(
+        changed("NULL", "0"),
+        about=(1, "undo()", "", (12, "undo")),
+        cheap=(2, "", "", (12, "undo")),
+        reload=(1, "", ""),
+        booting=(1, "", "other", (12, "undo")),
+        scan=(9, "", "other"),
+    ) == {"about", "cheap", "reload"}
+
+
+def test_a_change_to_the_set_up_is_looked_at_by_whoever_reads_what_it_writes():
+    text = TEXT.replace('print("// {")', "print(last.length)")
+    altered = change.between({"a.c": text}, {"a.c": text.replace("= SIZE", "= 1")})
+    assert first_of(
+        altered,
+        reload=(1, "", "", (19, "make")),
+        other=(4, "", ""),
+        reader=(5, "show()", "a"),
+        slow=(4, "", ""),
+    ) == {"reload", "reader"}
+
+
+def test_no_two_rigs_share_their_logs():
+    rigs = {x.rig for x in (*catalogue.TESTS, *OPERATIONS.values(), behaviour.definition({}))}
+    assert len({rig.name for rig in rigs}) == len(rigs)
 
 
 def test_the_failures_under_a_functions_callers_reach_it():
@@ -131,7 +186,7 @@ def test_the_failures_under_a_functions_callers_reach_it():
 
     points = [point(nth, (1, "send"), (21, "make")) for nth in (1, 2, 3)] + [point(4, (30, "show"))]
     recorded = ran("probe:", points=points) | ran("resume:", points=points)
-    assert choosing.cases(changed("NULL", "0"), recorded) == ["probe:kmalloc:1", "probe:kmalloc:3"]
+    assert mishaps.cases(changed("NULL", "0"), recorded) == ["probe:kmalloc:1", "probe:kmalloc:3"]
 
 
 def test_a_function_that_sends_a_command_gets_odd_replies_and_events():
@@ -139,7 +194,7 @@ def test_a_function_that_sends_a_command_gets_odd_replies_and_events():
     hows = ("", "drop", "throttle", "ports=0", "header.id=9")
     recorded = ran("mtu:", points=[Point("DESTROY_PD", 1, stack, hows)])
     found = [
-        x.removeprefix("mtu:DESTROY_PD:1") for x in choosing.cases(changed("NULL", "0"), recorded)
+        x.removeprefix("mtu:DESTROY_PD:1") for x in mishaps.cases(changed("NULL", "0"), recorded)
     ]
     assert found == [":ports=0", "", ":drop", ":throttle"]
 

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from mana_lab.guest.health import Finding, Kind, Verdict
+from mana_lab.images.kernel.lines import Line
 from mana_lab.review import change
 from mana_lab.review.records import Result
 from mana_lab.review.reports import files
@@ -16,6 +17,7 @@ from mana_lab.review.trying import Pair, Scope
 from mana_lab.review.verdicts import ChangedLine, Judgement, Remark, Review
 from mana_lab.runner.output import Output, is_ours
 from mana_lab.suite import catalogue
+from mana_lab.sweep.tracer import Point
 
 SPLAT = Finding(
     Kind.SPLAT, "the kernel logged [ 1.5] WARNING: CPU: 0 PID: 7 at f+0x10/0x20 (a.c:1)"
@@ -76,6 +78,64 @@ def test_a_patch_answers_only_for_what_its_parent_lacks(parent, child, outcome):
     )
     kinds = ("new", "gone", "uncovered", "unconfirmed")
     assert {kind for kind in kinds if getattr(found, kind)} == outcome
+
+
+SOURCE = "int f(void)\n{\n\tif (a())\n\t\treturn -1;\n\treturn 0;\n}\n"
+LINES = [Line("a.c", number, "f") for number in (3, 4, 5)]
+CASES = [f"probe:kmalloc:{nth}" for nth in (1, 2, 3)]
+
+
+class ScriptedBench(MadeUpBench):
+    """All run the first of LINES, and one the second too. It keeps the names that it has run."""
+
+    def __init__(self, findings, failing="", caller="g"):
+        super().__init__(findings)
+        self.names, self._failing, self._caller = set(), failing, caller
+
+    def lines_with_code(self):
+        return set(LINES)
+
+    def _result(self, name):
+        found = self._findings[0].get(name, ())
+        stacks = ((Line("a.c", nth, "f"), Line("a.c", 1, self._caller)) for nth in (1, 2, 3))
+        points = [Point("kmalloc", nth, stack) for nth, stack in enumerate(stacks, 1)]
+        return Result(
+            name,
+            Verdict.FAIL if found else Verdict.PASS,
+            seconds=9 if name == "mtu" else 1,
+            findings=found,
+            lines=frozenset(LINES[: 1 + (name == self._failing)]),
+            points=points if name == "probe:" else (),
+        )
+
+    def run(self, names, *_, **__):
+        self.names |= {*names}
+        return {name: self._result(name) for name in names}
+
+
+def tried(parent, child):
+    altered = change.between({"a.c": SOURCE}, {"a.c": SOURCE.replace("-1", "-2")})
+    return Pair(parent, child, Scope(catalogue.pick(["mtu"])), "x").run(altered, [])
+
+
+def test_the_parent_gets_only_the_cases_that_can_tell_something():
+    parent = ScriptedBench({CASES[0]: [SPLAT], CASES[1]: [KNOWN]})
+    found = tried(parent, ScriptedBench({CASES[0]: [SPLAT]}, failing=CASES[1]))
+    assert parent.names & {*CASES} == {*CASES[:2]}
+    assert (found.new, [x.finding for x, _ in found.gone]) == ([], [KNOWN])
+    assert found.tests_left_out == ["mtu"]
+
+
+def test_a_finding_whose_case_has_another_name_on_the_parent_is_not_new():
+    found = tried(
+        ScriptedBench({CASES[2]: [SPLAT]}), ScriptedBench({CASES[0]: [SPLAT]}, caller="h")
+    )
+    assert found.new == []
+
+
+def test_the_spared_tests_run_while_a_changed_line_has_not():
+    found = tried(ScriptedBench({}), ScriptedBench({"mtu": [SPLAT]}, failing="mtu"))
+    assert ([x.tests for x, _ in found.new], found.tests_left_out) == ([["mtu"]], [])
 
 
 HOSTILE = "<script>a</script> | [b](c) ``` # SKIP \x1b[2J\udce9 {0} @all"

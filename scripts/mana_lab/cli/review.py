@@ -27,7 +27,7 @@ from ..sweep.scenes import case_named, check_under_netvsc
 from . import arguments, run
 
 # Of the full tier, those that are short enough and reach what no other test does
-_BEYOND_THE_STANDARD = ["races.link", "faults.registers", "firmware.oldest", "firmware.newest"]
+_BEYOND_THE_STANDARD = ["faults.registers", "firmware.oldest", "firmware.newest"]
 _NOT_REPEATED = "test tier case patch shard output kernel arch page-size jobs".split()
 
 
@@ -80,7 +80,8 @@ def _scope(options: argparse.Namespace, request: setup.Request) -> Scope:
         return Scope(tests, cases, is_narrowed=True)
     names = [test.name for test in arguments.tests(options, request)]
     is_as_asked = options.tier or request.has_netvsc
-    return Scope(catalogue.pick(names + ([] if is_as_asked else _BEYOND_THE_STANDARD)))
+    more = [] if is_as_asked else _BEYOND_THE_STANDARD
+    return Scope(catalogue.pick(names + more), is_thorough=bool(options.tier))
 
 
 def _numbers(options: argparse.Namespace, length: int) -> range:

@@ -47,6 +47,19 @@ class Change:
         return {x for side in sides for x in csource.callers(side, self.functions)} - self.functions
 
     @functools.cached_property
+    def neighbours(self) -> set[str]:
+        """Those that share a rare word with a changed line, as readers of what it writes do."""
+        words = {
+            word
+            for hunk in self.hunks
+            for source, span in ((self.before, hunk.removed), (self.after, hunk.added))
+            for line in _code_of(source.get(hunk.file, ""), span)
+            for word in csource.words_in(line)
+        }
+        users = (csource.users(self.before, [word]) for word in words)
+        return {name for each in users if len(each) <= _MOST_USERS_OF_A_TYPE for name in each}
+
+    @functools.cached_property
     def new_functions(self) -> set[str]:
         return self.functions - {each.name for each in csource.all_in(self.before)}
 

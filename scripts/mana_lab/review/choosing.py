@@ -1,111 +1,105 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The tests that can reach a change, and the failures that are worth trying around it."""
+"""The tests that can reach a change, and those of them that are worth running first."""
 
-import itertools
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import re
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
 
 from ..guest.health import Verdict
 from ..suite import catalogue
-from ..sweep.cases import Case
-from ..sweep.operations import OF_THE_PF, OPERATIONS
-from ..sweep.replies import OF_THE_HEADER
-from ..sweep.tracer import Point
+from ..suite.definition import Definition, Turn
 from .change import Change
-from .names import is_test, recording_of
+from .names import is_test
 from .records import Results
 
-MOST_CASES = 32
-
-_MOST_FAILURES = 20  # of those, while there are other mishaps to try
-
-_Place = tuple[str, Point]  # with its operation
+_SHARE = 1 / 2  # of the time that all tests take, which those that come first may fill
+_LOADING = "reload"  # it loads both drivers and starts a port, as each boot does before its tests
 
 
-def tests(change: Change, known: Results, offered: Collection[str]) -> list[str]:
+def _is_for_all(change: Change, known: Results) -> bool:
+    return change.is_unbounded or known[catalogue.FIRST].verdict != Verdict.PASS
+
+
+def reaching(change: Change, known: Results, offered: Collection[str]) -> list[str]:
     """A new function is reached through its callers, which the change has too."""
-    is_for_all = change.is_unbounded or known[catalogue.FIRST].verdict != Verdict.PASS
     return [
         name
         for name in offered
-        if is_for_all or name not in known or known[name].functions & change.functions
+        if _is_for_all(change, known)
+        or name not in known
+        or known[name].functions & change.functions
     ]
 
 
-def operations(change: Change, known: Results) -> list[str]:
-    """Those with a failure to offer, and the first to run each function, which may gain one."""
-    offered = [x for x in OPERATIONS if change.depends_on_the_pf or not x.startswith(OF_THE_PF)]
-    names = list(map(recording_of, offered))
-    if change.is_unbounded:
+def _is_about(test: Definition, subjects: Collection[str]) -> bool:
+    return not {*re.findall(r"\w+(?:\.c)?", test.look)}.isdisjoint(subjects)
+
+
+def affected(change: Change, known: Results, tests: Sequence[Definition]) -> list[Definition]:
+    """A test may also look at what a function has done before the test began."""
+    own = [test for test in tests if test.turn != Turn.LEAK_SCAN]
+    names = reaching(change, known, [test.name for test in own])
+    is_of_set_up = _LOADING in names
+    return [x for x in own if is_of_set_up or x.name in names or _is_about(x, change.functions)]
+
+
+class _Basket:
+    """Chosen tests, and their cost by the parent's times."""
+
+    def __init__(self, known: Results, tests: Sequence[Definition]) -> None:
+        self.chosen: list[Definition] = []
+        self._known = known
+        self._closing = [test for test in tests if test.turn in (Turn.LATE, Turn.LEAK_SCAN)]
+
+    def seconds(self, tests: Sequence[Definition]) -> float:
+        return sum(self._known[x.name].seconds for x in tests if x.name in self._known)
+
+    def _brought_by(self, test: Definition) -> list[Definition]:
+        """Each boot ends with a look at what it has left behind."""
+        closing = [each for each in self._closing if each.rig == test.rig and each != test]
+        return [each for each in (test, *closing) if each not in self.chosen]
+
+    def price(self, test: Definition) -> float:
+        return self.seconds(self._brought_by(test))
+
+    def add(self, test: Definition) -> None:
+        self.chosen += self._brought_by(test)
+
+
+def first(change: Change, known: Results, tests: Sequence[Definition]) -> list[str]:
+    """Those about a changed function, enough to run all its lines, and what else there is time for.
+
+    Nearly every test sets up a port, so most of those that reach such code only repeat each other.
+    """
+    basket, able = _Basket(known, tests), affected(change, known, tests)
+    names = [test.name for test in able]
+    if _is_for_all(change, known):
         return names
-    wanted = set(map(recording_of, cases(change, known)))
-    for function in change.functions:
-        wanted.update([name for name in names if function in known[name].functions][:1])
-    return [name for name in names if name in wanted]
+    for test in able:
+        if test.name not in known or _is_about(test, change.functions):
+            basket.add(test)
 
+    lines = {
+        name: {x for x in known[name].lines if x.function in change.functions}
+        for name in names
+        if name in known
+    }
+    unrun = set().union(*lines.values()).difference(*(lines.get(x.name, ()) for x in basket.chosen))
+    while unrun:
+        useful = [test for test in able if unrun & lines.get(test.name, set())]
+        basket.add(best := min(useful, key=lambda x: basket.price(x) / len(unrun & lines[x.name])))
+        unrun -= lines[best.name]
 
-def _by_call(functions: Collection[str], recorded: Results) -> Iterator[list[_Place]]:
-    """The points under each line of these functions, apart for each of their callers."""
-    found: dict[object, list[_Place]] = defaultdict(list)
-    first_operation: dict[object, str] = {}
-    for operation in (x for x in OPERATIONS if recording_of(x) in recorded):
-        for point in recorded[recording_of(operation)].points:
-            callers = [*(frame.function for frame in point.stack[1:]), ""]
-            for frame, caller in zip(point.stack, callers, strict=False):
-                place = (frame, caller, operation.startswith(OF_THE_PF))
-                if (
-                    frame.function in functions
-                    and first_operation.setdefault(place, operation) == operation
-                ):
-                    found[place].append((operation, point))
-    yield from found.values()
-
-
-def _case(place: _Place, how: str = "") -> Case:
-    return Case(place[0], place[1].target, place[1].nth, how)
-
-
-def _in_turns(lists: Iterable[list[Case]]) -> list[Case]:
-    return [case for turn in itertools.zip_longest(*lists) for case in turn if case]
-
-
-def _other_mishaps(functions: Collection[str], groups: Sequence[list[_Place]]) -> list[Case]:
-    """The nearer a function is to the sender, the likelier it is to read the reply."""
-
-    def distance(place: _Place) -> int:
-        return min(depth for depth, x in enumerate(place[1].stack) if x.function in functions)
-
-    by_command: dict[str, _Place] = {}
-    for place in sorted((place for group in groups for place in group), key=distance):
-        by_command.setdefault(place[1].target, place)
-    replies = [
-        _case(place, how)
-        for place in by_command.values()
-        for how in place[1].hows
-        # Every reply has a header, so only the code that takes them all in is tried with those.
-        if "=" in how and not (how.startswith(OF_THE_HEADER) and distance(place))
-    ]
-    others = [[_case(x[0], how) for how in x[0][1].hows if "=" not in how] for x in groups]
-    return _in_turns([replies, _in_turns(others)])
-
-
-def cases(change: Change, recorded: Results) -> list[str]:
-    """Each line's first failure, then its last, which leaves more to undo, then other mishaps."""
-    own, of_callers = (list(_by_call(x, recorded)) for x in (change.functions, change.callers))
-    orderly = (
-        [[case for case in map(_case, group) if case.is_orderly] for group in groups]
-        for groups in (own, of_callers)
-    )
-    ends = (group[end] for groups in orderly for end in (0, -1) for group in groups if group)
-    failures = list(dict.fromkeys(ends))
-    others = [case for case in _other_mishaps(change.functions, own) if case not in failures]
-    ranked = [
-        *failures[:_MOST_FAILURES],
-        *others[: MOST_CASES - _MOST_FAILURES],
-        *failures,
-        *others,
-    ]
-    return list(map(str, dict.fromkeys(ranked)))
+    near = change.callers | change.neighbours | {PurePath(x.file).name for x in change.hunks}
+    while others := [
+        test
+        for test in able
+        if test not in basket.chosen
+        and known[test.name].verdict != Verdict.SKIP
+        and basket.seconds(basket.chosen) + basket.price(test) <= _SHARE * basket.seconds(tests)
+    ]:
+        basket.add(min(others, key=lambda x: (not _is_about(x, near), basket.price(x))))
+    return [test.name for test in basket.chosen if test.turn != Turn.LEAK_SCAN]
 
 
 def left_out(offered: Collection[str], results: Results) -> list[str]:

@@ -3,7 +3,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..base import versions
@@ -127,16 +127,19 @@ class Reviewer:
         setup.prepare(self._job.request, further)
         return further
 
-    def _stages(self, altered: Change, judged: Judgement) -> list[tuple[Choice, Scope | None]]:
-        """With no scope, a machine gets the tests that the first has found to reach the change."""
+    def _stages(
+        self, altered: Change, judged: Judgement, results: Results
+    ) -> Iterator[tuple[Choice, Scope]]:
+        """The caller adds what each stage finds to the results, which decide on the next."""
         job = self._job
         first, *others = (*job.machines, *self._further_machines(altered, judged))
-        stages: list[tuple[Choice, Scope | None]] = [(first, job.scope)]
-        stages += [(machine, None) for machine in others]
+        yield first, job.scope
+        for machine in others:
+            yield machine, job.scope.narrowed_to(results)
         if altered.depends_on_the_pair and not (job.scope.is_narrowed or job.request.has_netvsc):
             setup.prepare(job.request, [machine := builds.with_hyperv(first)])
-            stages.append((machine, _OF_THE_PAIR))
-        return stages
+            yield machine, _OF_THE_PAIR
+            judged.notes.append(_about_the_pair(results))
 
     def _change(
         self, judged: Judgement, patch: Patch, parent: str, before: Kernel, after: Kernel
@@ -186,6 +189,11 @@ class Reviewer:
         self._open |= {fingerprint(x.finding): (judged, witnesses) for x, witnesses in found.new}
         judged.behaviour += [Difference(what, *sides) for what, sides in found.behaviour.items()]
         judged.left_out += found.cases_left_out
+        if spared := found.tests_left_out:
+            judged.notes.append(
+                f"{len(spared)} more tests reach the change, but run no other line of it: "
+                f"{listed(spared, 6)}. --tier standard runs those too."
+            )
         if found.further_symptoms:
             judged.notes.append(f"{found.further_symptoms} more symptoms were not run again.")
 
@@ -217,9 +225,8 @@ class Reviewer:
         self._add_warnings(number, altered, before.kernel, after.kernel)
         results: Results = {}
         has_code = set[Line]()
-        for machine, own_scope in self._stages(altered, judged):
+        for machine, scope in self._stages(altered, judged, results):
             before, after = self._sides(machine, parent, patch)
-            scope = own_scope or job.scope.narrowed_to(results)
             opened = (name for _, each in self._open.values() for name in each)
             witnesses = {name for name in opened if name in scope.names or not results}
             found = Pair(before, after, scope, patch.commit).run(altered, witnesses)
@@ -228,8 +235,6 @@ class Reviewer:
             for name, result in found.results.items():
                 lines = results[name].lines if name in results else frozenset()
                 results[name] = dataclasses.replace(result, lines=result.lines | lines)
-            if scope is _OF_THE_PAIR:
-                judged.notes.append(_about_the_pair(found.results))
         for line in exercise.of(altered, has_code, results):
             (judged.lines_run if line.tests else judged.lines_not_run).append(line)
         judged.tests = [x for x in catalogue.NAMES if x in results and not is_scan(x)]

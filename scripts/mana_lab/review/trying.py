@@ -13,7 +13,7 @@ from ..suite import catalogue
 from ..suite.definition import Definition, Turn
 from ..sweep.operations import OPERATIONS
 from ..sweep.replies import HOSTILE
-from . import behaviour, choosing, judging
+from . import behaviour, choosing, exercise, judging, mishaps
 from .bench import Bench
 from .change import Change
 from .judging import Symptom
@@ -33,6 +33,7 @@ class Scope:
     tests: Sequence[Definition]
     cases: Sequence[str] = ()  # the user's own, in place of those that a change calls for
     is_narrowed: bool = False  # all of these run, and no more
+    is_thorough: bool = False  # every test runs that can reach a change
 
     @property
     def names(self) -> list[str]:
@@ -59,6 +60,7 @@ class Evidence:
     unconfirmed: list[_Entry] = field(default_factory=list)
     behaviour: dict[str, tuple[str, str]] = field(default_factory=dict)
     further_symptoms: int = 0  # of a patch that has failed already
+    tests_left_out: Sequence[str] = ()  # though they reach the change
     cases_left_out: Sequence[str] = ()
 
 
@@ -99,7 +101,8 @@ def _telling(known: Results, label: str) -> Callable[[Attempt], None]:
         name = attempt.test.name
         result = Result(name, attempt.verdict, attempt.skipped, findings=tuple(attempt.findings))
         for mark, symptom in judging.only_in({name: result}, known).items():
-            if mark not in told:
+            # What the parent has in a case is not known yet.
+            if mark not in told and not (is_case(name) and symptom.finding.is_known):
                 told.add(mark)
                 say(f"    {label}: {name} shows, as yet unconfirmed: {symptom.sentence}")
 
@@ -159,34 +162,64 @@ class Pair:
         return {what: sides for what, sides in second.items() if what in first}
 
     def _cases(self, change: Change, recorded: Results) -> list[str]:
-        return [*self._scope.cases] if self._scope.is_narrowed else choosing.cases(change, recorded)
+        return [*self._scope.cases] if self._scope.is_narrowed else mishaps.cases(change, recorded)
+
+    def _parents_cases(
+        self, change: Change, known: Results, clean: Results, tried: Results
+    ) -> list[str]:
+        """Only those that a finding has to be set against, or that may show a fix at work."""
+        old = self._cases(change, {x: each for x, each in known.items() if x in clean})
+        if self._scope.is_narrowed:
+            return old
+        suspects = {x for each in judging.only_in(tried, known).values() for x in each.tests}
+        # A leak may be any case's.
+        if suspects and not (all(map(is_case, suspects)) and mishaps.are_alike(clean, known)):
+            return old[: mishaps.MOST_CASES]
+        return [*suspects, *mishaps.telling(change, clean, tried)]
+
+    def _tests(self, change: Change, known: Results) -> tuple[list[str], list[str]]:
+        """Those to run, and those that can wait until a changed line has not run."""
+        scope = self._scope
+        if scope.is_narrowed:
+            return scope.names, []
+        able = choosing.reaching(change, known, scope.names)
+        if scope.is_thorough:
+            first = [test.name for test in choosing.affected(change, known, scope.tests)]
+        else:
+            first = choosing.first(change, known, scope.tests)
+        spare = [name for name in able if name not in (catalogue.FIRST, *first)]
+        if any(hunk.is_code for hunk in change.hunks):
+            first += [BEHAVIOUR, *mishaps.operations(change, known)]
+        return first, spare
+
+    def _has_unrun_lines(self, change: Change, results: Results) -> bool:
+        lines = exercise.of(change, self._child.lines_with_code(), results)
+        return not all(line.tests for line in lines)
 
     def run(self, change: Change, open_witnesses: Collection[str]) -> Evidence:
         """What shows an earlier patch's finding is run too, since this one may mend it."""
-        scope, found = self._scope, Evidence()
-        known = known_of(self._parent, scope, self._parents_label)
-        names = scope.names if scope.is_narrowed else choosing.tests(change, known, scope.names)
-        names = [catalogue.FIRST, *names, *(x for x in open_witnesses if not is_case(x))]
-        if not scope.is_narrowed and any(hunk.is_code for hunk in change.hunks):
-            names += [BEHAVIOUR, *choosing.operations(change, known)]
-        tell = _telling(known, self._label)
-        results = self._child.run({*names}, self._label, tell)
-        self._child.records.write(scope.key, _handed_on(known, results))
+        found, label = Evidence(), self._label
+        before = known = known_of(self._parent, self._scope, self._parents_label)
+        earlier = [name for name in open_witnesses if is_case(name)]
+        first, spare = self._tests(change, known)
+        names = {catalogue.FIRST, *first, *open_witnesses}.difference(earlier)
+        results = clean = self._child.run(names, label, _telling(known, label))
 
-        before, earlier = dict(known), [name for name in open_witnesses if is_case(name)]
-        if results[catalogue.FIRST].verdict == Verdict.PASS:
-            own = self._cases(change, results)
-            old = self._cases(change, {x: each for x, each in known.items() if x in results})
-            found.cases_left_out, most = own[choosing.MOST_CASES :], choosing.MOST_CASES
-            failing = self._parent.run(
-                {*old[:most], *earlier}, f"{self._parents_label}, with failures"
-            )
-            before = failing | before
-            tell = _telling(before, self._label)
-            results = (
-                self._child.run({*own[:most], *earlier}, f"{self._label}, with failures", tell)
-                | results
-            )
-        found.results, found.behaviour = results, self._behaviour(known, results)
+        if clean[catalogue.FIRST].verdict == Verdict.PASS:
+            own, most = self._cases(change, clean), mishaps.MOST_CASES
+            found.cases_left_out, tell = own[most:], _telling(known, label)
+            tried = self._child.run({*own[:most], *earlier}, f"{label}, with failures", tell)
+            old = {*self._parents_cases(change, known, clean, tried), *earlier}
+            before = self._parent.run(old, f"{self._parents_label}, with failures") | known
+            results = tried | clean
         self._confirm(found, before, results)
+
+        if spare and not found.new and self._has_unrun_lines(change, results):
+            title = f"{label}, for the lines that have not run"
+            more = self._child.run({catalogue.FIRST, *spare}, title, _telling(known, label))
+            self._confirm(found, {x: each for x, each in known.items() if x in more}, more)
+            results, clean = _handed_on(results, more), _handed_on(clean, more)
+        self._child.records.write(self._scope.key, _handed_on(known, clean))
+        found.tests_left_out = [name for name in spare if name not in results]
+        found.results, found.behaviour = results, self._behaviour(known, results)
         return found

@@ -16,13 +16,14 @@ from .cases import COMPLETIONS, REGISTERS
 
 RIG = dataclasses.replace(
     rigs.FAILING,
+    name="phases",
     has_gateways=True,
     reports_once=True,
     takes_netvsc=True,
     kernel_args=rigs.LARGE.kernel_args,
 )
 PF_RIG = dataclasses.replace(
-    RIG, name="failing-pf", peers=1, takes_netvsc=False, properties=(("mode", "pf"),)
+    RIG, name="phases-pf", peers=1, takes_netvsc=False, properties=(("mode", "pf"),)
 )
 OF_THE_PF = "pf-"  # before the name of an operation
 

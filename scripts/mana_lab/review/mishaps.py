@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The cases of a sweep that are worth trying around a change."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from ..sweep.cases import Case
+from ..sweep.operations import OF_THE_PF, OPERATIONS
+from ..sweep.replies import OF_THE_HEADER
+from ..sweep.tracer import Point
+from .change import Change
+from .names import recording_of
+from .records import Result, Results
+
+MOST_CASES = 32
+
+_MOST_FAILURES = 20  # of those, while there are other mishaps to try
+_MOST_TELLING = 8
+
+_Place = tuple[str, Point]  # with its operation
+
+
+def operations(change: Change, known: Results) -> list[str]:
+    """Those with a failure to offer, and the first to run each function, which may gain one."""
+    offered = [x for x in OPERATIONS if change.depends_on_the_pf or not x.startswith(OF_THE_PF)]
+    names = list(map(recording_of, offered))
+    if change.is_unbounded:
+        return names
+    wanted = set(map(recording_of, cases(change, known)))
+    for function in change.functions:
+        wanted.update([name for name in names if function in known[name].functions][:1])
+    return [name for name in names if name in wanted]
+
+
+def _by_call(functions: Collection[str], recorded: Results) -> Iterator[list[_Place]]:
+    """The points under each line of these functions, apart for each of their callers."""
+    found: dict[object, list[_Place]] = defaultdict(list)
+    first_operation: dict[object, str] = {}
+    for operation in (x for x in OPERATIONS if recording_of(x) in recorded):
+        for point in recorded[recording_of(operation)].points:
+            callers = [*(frame.function for frame in point.stack[1:]), ""]
+            for frame, caller in zip(point.stack, callers, strict=False):
+                place = (frame, caller, operation.startswith(OF_THE_PF))
+                if (
+                    frame.function in functions
+                    and first_operation.setdefault(place, operation) == operation
+                ):
+                    found[place].append((operation, point))
+    yield from found.values()
+
+
+def _case(place: _Place, how: str = "") -> Case:
+    return Case(place[0], place[1].target, place[1].nth, how)
+
+
+def _in_turns(lists: Iterable[list[Case]]) -> list[Case]:
+    return [case for turn in itertools.zip_longest(*lists) for case in turn if case]
+
+
+def _other_mishaps(functions: Collection[str], groups: Sequence[list[_Place]]) -> list[Case]:
+    """The nearer a function is to the sender, the likelier it is to read the reply."""
+
+    def distance(place: _Place) -> int:
+        return min(depth for depth, x in enumerate(place[1].stack) if x.function in functions)
+
+    by_command: dict[str, _Place] = {}
+    for place in sorted((place for group in groups for place in group), key=distance):
+        by_command.setdefault(place[1].target, place)
+    replies = [
+        _case(place, how)
+        for place in by_command.values()
+        for how in place[1].hows
+        # Every reply has a header, so only the code that takes them all in is tried with those.
+        if "=" in how and not (how.startswith(OF_THE_HEADER) and distance(place))
+    ]
+    others = [[_case(x[0], how) for how in x[0][1].hows if "=" not in how] for x in groups]
+    return _in_turns([replies, _in_turns(others)])
+
+
+def cases(change: Change, recorded: Results) -> list[str]:
+    """Each line's first failure, then its last, which leaves more to undo, then other mishaps."""
+    own, of_callers = (list(_by_call(x, recorded)) for x in (change.functions, change.callers))
+    orderly = (
+        [[case for case in map(_case, group) if case.is_orderly] for group in groups]
+        for groups in (own, of_callers)
+    )
+    ends = (group[end] for groups in orderly for end in (0, -1) for group in groups if group)
+    failures = list(dict.fromkeys(ends))
+    others = [case for case in _other_mishaps(change.functions, own) if case not in failures]
+    ranked = [
+        *failures[:_MOST_FAILURES],
+        *others[: MOST_CASES - _MOST_FAILURES],
+        *failures,
+        *others,
+    ]
+    return list(map(str, dict.fromkeys(ranked)))
+
+
+def are_alike(recorded: Results, others: Results) -> bool:
+    """Whether a case's name means the same call on both sides"""
+
+    def calls(result: Result) -> set[tuple[object, ...]]:
+        return {(x.target, x.nth, *(frame.function for frame in x.stack)) for x in result.points}
+
+    return all(calls(each) == calls(others[x]) for x, each in recorded.items() if x in others)
+
+
+def telling(change: Change, clean: Results, tried: Results) -> list[str]:
+    """A few cases that each took a new way through the change, and so may show what it mends."""
+    functions = change.functions | change.callers
+    seen, found = {line for each in clean.values() for line in each.lines}, {}
+    for name in filter(tried.__contains__, cases(change, clean)):
+        if new := {line for line in tried[name].lines - seen if line.function in functions}:
+            found[name] = any((line.file, line.number) in change.lines for line in new)
+            seen |= new
+    return sorted(found, key=lambda name: not found[name])[:_MOST_TELLING]
