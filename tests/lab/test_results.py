@@ -120,7 +120,7 @@ def test_every_file_names_a_fault_that_took_no_effect():
     assert tried.status() == 125
 
 
-@pytest.mark.parametrize(("tests", "status"), [(["t2"], 125), (["t1", "t2"], 0), ([], 0)])
+@pytest.mark.parametrize(("tests", "status"), [(["t2"], 125), (["t1", "t2"], 0), ([], 125)])
 def test_a_run_that_skipped_all_users_of_an_option_could_not_test(tests, status):
     tried = trial("pass", "pass", "skip")
     tried.conclude({"--dpdk": tests})
@@ -202,6 +202,7 @@ def test_shards_cover_the_matrix_once():
         ("run --page-size 16K --script /bin/true", "not built for aarch64"),
         ("run --test tcp.*", "no test is named 'tcp.*'"),
         ("run --test pyverbs --tier smoke", "pyverbs is not in the tier smoke"),
+        ("run --test xdp.*,rc --tier smoke", "is not in the tier smoke"),
         ("run --tier quick", "smoke, standard or full"),
         ("run --dpdk .", "DPDK"),
         ("run --ports 8", "from 1 to 7"),

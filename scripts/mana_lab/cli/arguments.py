@@ -315,7 +315,7 @@ def request(options: argparse.Namespace) -> Request:
         list(filter(None, options.kernel_args)),
         options.qemu_args,
         options.emulators,
-        Policy(options.allow_log, options.strict),
+        Policy(options.allow_log, options.strict, expects_features=not properties),
         options.timeout,
         getattr(options, "jobs", None),
         cpus=options.cpus,

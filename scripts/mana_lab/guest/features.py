@@ -20,7 +20,7 @@ _FEATURES: dict[Version, tuple[str, ...]] = {
     ),
     (7, 3): (
         *("setting *", "verb mw", "verb dm", "verb dm-mr", "verb uc-qp", "handler for link-*"),
-        *("* MRs", "pass of test_*"),
+        *("* MRs", "pass of test_*", "SR-IOV", "PCI id of the newer PF"),
     ),
 }
 

@@ -125,6 +125,9 @@ def _one_boot(
             # Such a scan would pass, with nothing to look at.
             if _scan_is_next(pending) and (is_spoilt or not is_used):
                 pending.popleft()
+            elif is_blind and is_used and not (is_spoilt or _scan_is_next(pending)):
+                # What this boot has leaked would be lost with it.
+                pending.extendleft([x for x in pending if x.turn == Turn.LEAK_SCAN][:1])
             if is_spoilt or (is_blind and not _scan_is_next(pending)):
                 break
     if is_clean:

@@ -244,13 +244,13 @@ class Trial:
         """A pass must not ignore what the user gave. Some options have those tests as users."""
         verdicts = [each.verdict for each in self.outcomes]
         skipped = {each.name for each in self.outcomes if each.verdict == Verdict.SKIP}
-        unused = [option for option, tests in users.items() if tests and skipped >= {*tests}]
+        unused = [option for option, tests in users.items() if skipped >= {*tests}]
         if verdicts[0] == Verdict.PASS and set(verdicts[1:]) == {Verdict.SKIP}:
             self.end_with(
                 LabError("each test that was asked for was skipped, so nothing was tested")
             )
         elif unused and not self.status():
-            self.end_with(LabError(f"each test that uses {unused[0]} was skipped"))
+            self.end_with(LabError(f"no test that uses {unused[0]} has run; choose one that does"))
         elif self.faults and not any(fault.fired for fault in self.faults) and not self.status():
             self.end_with(LabError("no entry of the fault plan took effect, so it was not tested"))
 

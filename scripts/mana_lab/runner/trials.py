@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..base import process, versions
-from ..base.console import say, step
-from ..base.errors import LabError
+from ..base.console import listed, say, step
+from ..base.errors import GoneError, LabError
 from ..guest.health import Verdict
 from ..images import debian_programs, sysroot
 from ..images.choice import Choice
 from ..images.kernel.image import Kernel
-from ..suite import catalogue, needs, rigs
+from ..suite import catalogue, needs, rigs, script
 from ..suite.definition import Definition, Tier, Turn
 from ..vm.files import Files
 from ..vm.machine import Machine, Pace
@@ -56,8 +56,26 @@ def _users_of_options(request: Request, tests: Sequence[Definition]) -> dict[str
     if request.dpdk:
         users["--dpdk"] = [test.name for test in tests if debian_programs.dpdk in test.rig.programs]
     if request.rdma_core:
-        users["--rdma-core"] = [test.name for test in tests if {*test.needs} & {*needs.VERBS}]
-    return {} if request.script else users
+        # The tests of the ABI call the kernel themselves.
+        own = (test for test in tests if not test.name.startswith("abi."))
+        users["--rdma-core"] = [test.name for test in own if {*test.needs} & {*needs.VERBS}]
+    otherwise = [script.NAME] if request.script else []
+    return {option: names or otherwise for option, names in users.items()}
+
+
+def _overruled(request: Request, tests: Sequence[Definition]) -> list[str]:
+    """A note for each option in whose place some tests have a machine of their own."""
+    others = {
+        "--cpus": [
+            x.name for x in tests if request.cpus and x.rig.cpus not in (None, request.cpus)
+        ],
+        "--ports": [x.name for x in tests if request.extra_ports and x.rig.peers],
+    }
+    return [
+        f"{option} does not apply to {listed(names)}, which have their own."
+        for option, names in others.items()
+        if names
+    ]
 
 
 class _Run:
@@ -97,8 +115,7 @@ class _Run:
             suffix = f"-boot{boot}" if boot > 1 else ""
             return self._request.output / f"{name}{suffix}.logs"
 
-        is_usual = not self._request.properties
-        policy = dataclasses.replace(self._request.policy, expects_features=is_usual)
+        policy = self._request.policy
         if rig != rigs.USERS:
             self._probed.wait()
             if not trial.count(Verdict.PASS):
@@ -112,6 +129,9 @@ class _Run:
             with self._shared.lock:
                 scans = [test.name for test in tests if test.turn == Turn.LEAK_SCAN]
                 trial.skip(scans, "no test has left a boot to look at")
+        except GoneError as error:  # of the programs that this rig needs
+            with self._shared.lock:
+                trial.skip([test.name for test in tests], str(error))
         except LabError as error:
             with self._shared.lock:
                 trial.end_with(error)
@@ -124,6 +144,7 @@ class _Run:
             machine = rigs.with_checks(machine)
         boots, impossible = catalogue.plan(tests, machine)
         with self._shared.lock:
+            self._trial.notes += _overruled(self._request, tests)
             for test, reason in impossible.items():
                 self._trial.skip([test], reason)
         jobs = [functools.partial(self._run_rig, machine, name, each) for each in boots]

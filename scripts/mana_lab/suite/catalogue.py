@@ -48,19 +48,19 @@ TESTS = [*_OWN, *leaks.scans(_OWN)]
 NAMES = [test.name for test in TESTS]
 
 
+def _patterns(wanted: Sequence[str]) -> list[str]:
+    return [name.strip().lower() for each in wanted for name in each.split(",")]
+
+
 def _matching(wanted: Sequence[str]) -> set[str]:
     names = set[str]()
-    for pattern in (name.strip().lower() for each in wanted for name in each.split(",")):
+    for pattern in _patterns(wanted):
         if not (matches := fnmatch.filter(NAMES, pattern)):
             hint = suggestion(pattern, NAMES)
             hint = hint if hint.endswith("?") else "mana-lab run --list has them all"
             raise UsageError(f"no test is named {pattern!r}; {hint}")
         names.update(matches)
     return names
-
-
-def _is_named(name: str, wanted: Sequence[str]) -> bool:
-    return name in (word.strip().lower() for each in wanted for word in each.split(","))
 
 
 def _offered(*, under_netvsc: bool) -> list[Definition]:
@@ -77,9 +77,9 @@ def _offered(*, under_netvsc: bool) -> list[Definition]:
 def _under_netvsc(wanted: Sequence[str]) -> set[str]:
     names = _matching(wanted)
     bare = names - {test.name for test in _offered(under_netvsc=True)}
-    named = [name for name in bare if _is_named(name, wanted)]
-    if refused := sorted(bare if bare == names else named):
-        raise rigs.refusal_of_netvsc(refused[0])
+    for pattern in _patterns(wanted):
+        if (own := _matching([pattern])) <= bare:
+            raise rigs.refusal_of_netvsc(min(own))
     return names - bare
 
 
@@ -93,17 +93,15 @@ def pick(
     under_netvsc: bool = False,
 ) -> list[Definition]:
     """Every run starts with probe, so that none can pass without the driver."""
-    if _is_named(script.NAME, wanted) and not users:
+    if script.NAME in _patterns(wanted) and not users:
         raise UsageError("the test named script needs --script FILE")
     names = _under_netvsc(wanted) if under_netvsc else _matching(wanted)
     if tier or not (wanted or users):
         offered = _offered(under_netvsc=under_netvsc)
         in_tier = {test.name for test in offered if test.tier <= (tier or Tier.STANDARD)}
-        if above := sorted(name for name in names - in_tier if _is_named(name, wanted)):
+        if above := [x for x in _patterns(wanted) if not _matching([x]) & in_tier]:
             raise UsageError(f"{above[0]} is not in the tier {tier}; leave out --tier")
         names = names & in_tier if wanted else in_tier
-        if not names:
-            raise UsageError(f"no test of the tier {tier} is named so; leave out --tier")
     of_dpdk = "azure.dpdk" if under_netvsc else "dpdk.*"
     if with_dpdk and not (users or fnmatch.filter(names, of_dpdk)):
         names |= _matching([of_dpdk])

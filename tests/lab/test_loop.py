@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Which tests share a boot, and what is looked at before one ends."""
+
+import contextlib
+from collections import deque
+from unittest.mock import Mock
+
+from mana_lab.cli import arguments, main
+from mana_lab.guest.health import Verdict
+from mana_lab.runner import loop, trials
+from mana_lab.suite import catalogue
+
+
+def test_a_boot_whose_checkers_have_given_up_is_scanned_before_it_ends(monkeypatch):
+    monkeypatch.setattr(loop, "boot", lambda _, logs, __: contextlib.nullcontext(Mock(boot=logs)))
+    monkeypatch.setattr(loop, "_is_spoilt", lambda _: False)
+    monkeypatch.setattr(loop, "_is_blinded", lambda _, attempt: attempt.test.name == "xdp.pass")
+    monkeypatch.setattr(
+        loop, "_attempt", lambda guest, test, _: Mock(test=test, vm=guest.vm, verdict=Verdict.PASS)
+    )
+    pending = deque(catalogue.pick(["xdp.pass,xdp.tx"])[1:])
+    ran = [f"{x.vm.boot} {x.test.name}" for x in loop.attempts(Mock(given=()), pending, str)]
+    assert ran == ["1 xdp.pass", "1 leaks.ethernet", "2 xdp.tx", "2 leaks.ethernet"]
+
+
+def asked(text):
+    options = main.parser().parse_args(["run", *text.split()])
+    return (request := arguments.request(options)), arguments.tests(options, request)
+
+
+def test_a_rig_says_where_it_overrules_the_user():
+    assert trials._overruled(*asked("--cpus 4 --test machine.cpus")) == []
+    (note,) = trials._overruled(*asked("--cpus 16 --test machine.cpus,mtu"))
+    assert note.startswith("--cpus does not apply to machine.cpus")
+
+
+def test_only_the_users_own_properties_excuse_a_lost_feature():
+    assert asked("--timing slow")[0].policy.expects_features
+    assert not asked("--property rdma=off")[0].policy.expects_features
