@@ -29,6 +29,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: run only with --full")
+    config.addinivalue_line("markers", "real_cache: use what the lab has downloaded")
     config.addinivalue_line("markers", "real_series: ask an archive for stable and latest")
     config.addinivalue_line("markers", "slow: run only with --slow")
 

@@ -17,12 +17,13 @@ from mana_lab.images.kernel.driver import MODULE_DIRECTORIES, Edit
 from mana_lab.qemu import build
 from mana_lab.suite import net, rigs
 from mana_lab.suite.families import azure
-from mana_lab.vm import migration
+from mana_lab.vm import migration, netvsc
 from mana_lab.vm.booting import boot
 from mana_lab.vm.machine import Machine
 
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
 full = pytest.mark.full
+with_netvsc = pytest.mark.usefixtures("_netvsc")
 
 PAGE = "docs/how-to/run-under-netvsc.rst"
 BUS = "-device hyperv-tcg"
@@ -33,10 +34,17 @@ DEAF = Edit(
 )
 
 
+@pytest.fixture
+def _netvsc():
+    if reason := netvsc.absence(build.emulator(X86_64.name)):
+        pytest.skip(reason)
+
+
 def not_passed():
     return {name for name, verdict in verdicts(*machines()).items() if verdict != "pass"}
 
 
+@with_netvsc
 def test_the_pair_works():
     tests = "traffic,azure.pairing,azure.traffic,azure.mtu,azure.rdma"
     lab("run", "--topology", "azure", "--kernel", "latest", "--test", tests)
@@ -53,12 +61,14 @@ def test_the_pair_works():
         ("--kernel latest-debug --page-size 64K", set()),
     ],
 )
+@with_netvsc
 def test_released_drivers_pass_under_netvsc(options, skips):
     lab(*manual.block(PAGE, "--topology azure").split()[1:], *options.split())
     assert not_passed() == skips
 
 
 @full
+@with_netvsc
 def test_a_kernel_that_cannot_find_hyperv_is_not_blamed():
     machine = ["--kernel", "6.12", "--page-size", "16K"]
     assert "give --kernel latest" in lab("run", "--topology", "azure", *machine, status=125)
@@ -67,6 +77,7 @@ def test_a_kernel_that_cannot_find_hyperv_is_not_blamed():
 
 
 @full
+@with_netvsc
 def test_review_takes_a_change_to_the_notifier_under_netvsc():
     git("init", "-q", "linux")
     for edits in ([], [DEAF]):
@@ -79,12 +90,14 @@ def test_review_takes_a_change_to_the_notifier_under_netvsc():
 
 
 @full
+@with_netvsc
 def test_a_sweep_under_netvsc():
     cases = ["port-up:CONFIG_VPORT_TX:1", "probe:QUERY_DEV_CONFIG:1"]
     assert "2 cases tried" in lab("sweep", "--topology", "azure", "--kernel", "latest", *cases)
     assert {"netvsc" in x.read_text() for x in Path("out").rglob("qemu.log")} == {True}
 
 
+@with_netvsc
 def test_the_pair_restarts_and_migrates_while_it_is_in_use():
     machine = rigs.with_peers(
         Machine(guests.named("latest-x86_64").get(), memory_mib=512), [("hubport,hubid=0",) * 2]
@@ -105,6 +118,7 @@ def test_the_pair_restarts_and_migrates_while_it_is_in_use():
         azure.expect_paired(guest, cabling)
 
 
+@with_netvsc
 def test_the_manuals_command_line():
     kernel = guests.named("stable-x86_64").get().also_loading(["hv_netvsc"])
     loading = "modprobe hv_netvsc; until [ -d /sys/class/net/eth0 ]; do :; done; modprobe mana"
@@ -122,6 +136,7 @@ def test_a_guest_without_the_option_sees_no_hyperv():
         assert "Hyper-V" not in vm.run("dmesg")
 
 
+@with_netvsc
 def test_vmbus_survives_a_hostile_guest():
     flags = "-O1 -Wall -Werror -ffreestanding -nostdlib -static -mstrict-align -mgeneral-regs-only"
     source = Path(__file__).with_name("hostile-vmbus.c")
@@ -145,6 +160,7 @@ def test_vmbus_survives_a_hostile_guest():
         (f"{BUS} -device netvsc,vf-netdev=vf -device mana,netdev=vf", "give both the same mac="),
     ],
 )
+@with_netvsc
 def test_a_mistake_gets_its_remedy(options, remedy):
     command = f"-M q35 -nodefaults -display none -S -monitor stdio {options}"
     result = process.capture([build.emulator(X86_64.name), *command.split()], given=b"quit\n")

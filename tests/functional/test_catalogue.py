@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from user import lab, machines, put_driver, verdicts
 
+from mana_lab.images.kernel import archive
 from mana_lab.images.kernel.driver import MODULE_DIRECTORIES, Edit
 
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
@@ -24,6 +25,7 @@ SKIPS = {
     "6.18": f"{STOCK} {BOUNCING} events.link events.throttle faults.receive abi.rss *.two-devices",
     "7.3": STOCK,
 }
+USUAL = archive.latest() if archive.latest() in SKIPS else archive.stable()
 LONG = "races.link,settings.link,machine.eight-ports,power.hibernate,lifecycle.re*"
 SELFTESTS = """
     csum rss-api rss-ctx rss-drv gro napi-id napi-threaded ping queues ring-reconfig shaper
@@ -39,7 +41,7 @@ def expect_skips(patterns):
 
 
 @pytest.mark.parametrize(
-    "kernel", [x if x == "7.3" else pytest.param(x, marks=full) for x in SKIPS]
+    "kernel", [x if x == USUAL else pytest.param(x, marks=full) for x in SKIPS]
 )
 def test_the_standard_tier(kernel):
     assert "Known bug rss-table-forgotten" in lab("run", "--kernel", kernel) or kernel == "6.1"
@@ -87,7 +89,7 @@ def test_the_full_tier(kernel, tests):
 
 
 def test_the_oldest_firmware_and_host_mode():
-    lab("run", "--kernel", "7.3", "--test", "firmware.oldest,firmware.host-mode")
+    lab("run", "--kernel", "latest", "--test", "firmware.oldest,firmware.host-mode")
     expect_skips("")
 
 

@@ -93,9 +93,9 @@ def expect_no_loss(*states):
 @pytest.mark.parametrize(
     ("name", "migrations", "snapshots"),
     [
-        ("7.3-arm64-16k", 2, 1),
+        ("latest-arm64-16k", 2, 1),
         pytest.param("6.12-arm64-64k", 20, 3, marks=pytest.mark.full),
-        pytest.param("7.3-x86_64", 2, 1, marks=pytest.mark.full),
+        pytest.param("latest-x86_64", 2, 1, marks=pytest.mark.full),
     ],
 )
 def test_nothing_is_lost(name, migrations, snapshots, tmp_path):

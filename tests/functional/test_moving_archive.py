@@ -117,4 +117,6 @@ def test_the_demo(lab):
 def test_the_check(lab):
     output = lab("check")
     assert re.search(r"^\d+ passed, 0 failed$", output, re.MULTILINE)
-    assert re.search(r"PASSED .*latest-arm64-16k", output)
+    for test in ("latest-arm64-16k", "the_standard_tier", "a_planted_bug_fails_on_debians"):
+        assert re.search(f"PASSED .*{test}", output)
+    assert re.search("SKIPPED .*test_the_pair_works", output), "the newest QEMU was used after all"

@@ -48,7 +48,7 @@ FIELDS = """
 
 @pytest.fixture(scope="module")
 def net():
-    plain = cabling.machine("7.3-x86_64", CABLES.values())
+    plain = cabling.machine("latest-x86_64", CABLES.values())
     with boot(dataclasses.replace(plain, launcher=IN_NEW_NAMESPACE), "offloads") as vm:
         net = cabling.started(vm)
         vm.run(f"head -c {FILE_BYTES} /dev/urandom > /tmp/sent")

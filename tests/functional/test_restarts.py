@@ -16,7 +16,7 @@ from mana_lab.vm.machine import Machine, escape
 
 pytestmark = pytest.mark.full
 
-GUEST = "7.3-x86_64"
+GUEST = "latest-x86_64"
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 GATEWAY = "10.0.2.2"
 TIMED_OUT = ("timed out: ", r"-110$", "HWC timeout occurred")

@@ -29,7 +29,7 @@ def test_the_lab_knows_each_target():
     assert tuple(re.findall(r"^  (\w+)$", listing, re.MULTILINE)) == fuzzing.MANA_TARGETS
 
 
-@pytest.mark.parametrize("target", fuzzing.TARGETS)
+@pytest.mark.parametrize("target", fuzzing.built_targets())
 def test_a_short_run_finds_nothing(target, tmp_path):
     write_inputs(tmp_path, 4)
     outcome = fuzzing.run(fuzzing.fuzzer(target), target, tmp_path, "-seed=1", f"-runs={RUNS}")
@@ -62,6 +62,6 @@ def test_fuzzing_and_coverage():
     script = manual.block("docs/develop/testing.rst", "mana-lab fuzz")
     briefly = script.replace("--minutes 20", "--minutes 1")
     output = process.run(["sh", "-ec", briefly], cwd=CHECKOUT)
-    assert output.count("no finding") == len(fuzzing.TARGETS)
+    assert output.count("no finding") == len(fuzzing.built_targets())
     assert re.search(r"lines reached \(9\d", output)
     assert re.search(r"^mem/region.c +\d+ +\d+ +\d+%", output, re.MULTILINE)

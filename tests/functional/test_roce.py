@@ -23,7 +23,7 @@ UD_SEND = 100
 REFUSAL = re.compile(r"hw_channel req: 0xffffffff|Failed to query \w+ caps|probe with driver")
 
 # Debian's cloud kernels have neither rdma_rxe nor udmabuf.
-GENERIC_GUEST = "7.3-arm64-16k"
+GENERIC_GUEST = "latest-arm64-16k"
 
 
 def full(*values):
@@ -52,7 +52,7 @@ def exercise(server, client):
 @pytest.mark.parametrize(
     ("name", "qemu_args"),
     [
-        ("7.3-x86_64", ["-device", "intel-iommu"]),
+        ("latest-x86_64", ["-device", "intel-iommu"]),
         ("6.12-arm64-64k", ["-machine", "iommu=smmuv3"]),
     ],
     ids=["vt-d", "smmu"],
@@ -73,9 +73,9 @@ def test_an_iommu_joins_scattered_pages(name, qemu_args):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        ("7.3-x86_64", GENERIC_GUEST),
-        full("7.3-x86_64", "6.12-arm64-64k"),
-        full("6.18-x86_64", "7.3-x86_64"),
+        ("latest-x86_64", GENERIC_GUEST),
+        full("latest-x86_64", "6.12-arm64-64k"),
+        full("6.18-x86_64", "latest-x86_64"),
         full("6.12-x86_64", "6.18-x86_64"),
     ],
 )
@@ -96,7 +96,7 @@ def test_between_machines(first, second):
 @pytest.mark.full
 def test_against_soft_roce():
     theirs = dataclasses.replace(machines.with_tools(GENERIC_GUEST), adapters=())
-    with machines.boot_two(machines.with_tools("7.3-x86_64"), theirs, "roce-rxe") as (vm, peer):
+    with machines.boot_two(machines.with_tools("latest-x86_64"), theirs, "roce-rxe") as (vm, peer):
         mana, rxe = on_mana(vm, 1), on_soft_roce(peer, 2)
         with machines.capturing(vm) as frames:
             for pair in (Pair(mana, rxe, 4), Pair(rxe, mana, 6)):
@@ -110,7 +110,7 @@ def test_against_soft_roce():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["6.12-x86_64", "6.18-x86_64", "7.3-x86_64"])
+@pytest.mark.parametrize("name", ["6.12-x86_64", "6.18-x86_64", "latest-x86_64"])
 def test_without_rdma_the_drivers_still_load(name):
     machine = Machine(guests.named(name).get(), [Adapter(properties={"rdma": "off"})])
     with boot(machine, f"no-rdma-{name}") as vm:

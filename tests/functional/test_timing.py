@@ -28,7 +28,7 @@ full = pytest.mark.full
 
 def test_traffic_flows_from_doorbell_to_interrupt():
     adapter = Adapter(properties={"timing": "on", "jitter-cycles": "500"}, timeline=True)
-    with boot(Machine(guests.named("7.3-x86_64").get(), [adapter]), "timing") as vm:
+    with boot(Machine(guests.named("latest-x86_64").get(), [adapter]), "timing") as vm:
         ethernet.get_lease(vm, modules.load_ethernet(vm))
         ethernet.transfer_files(vm)
         health.check(vm)
@@ -84,7 +84,7 @@ def busy_host():
 @pytest.mark.parametrize(
     ("kernel", "runs", "loaded"),
     [
-        (("--kernel", "7.3"), 2, ()),
+        (("--kernel", "latest"), 2, ()),
         pytest.param(SMALL, 10, (2, 5, 8), marks=full),
     ],
     ids=["x86_64", "arm64-ten-times"],
@@ -146,7 +146,7 @@ def test_a_search_finds_a_race_and_its_seed_repeats(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kernel", [pytest.param(SMALL, marks=full), ("--kernel", "7.3")], ids=["arm64", "x86_64"]
+    "kernel", [pytest.param(SMALL, marks=full), ("--kernel", "latest")], ids=["arm64", "x86_64"]
 )
 def test_a_recording_replays(tmp_path, kernel):
     """TCP from the host arrives when it will. The fault gives the report something to say."""

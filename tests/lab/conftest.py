@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Tests of the lab itself. They need no network, no QEMU and no guest."""
+"""Tests of the lab itself. They need no emulator and no guest."""
 
 import lzma
 import subprocess
@@ -15,8 +15,9 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def private_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+def private_cache(request, tmp_path, monkeypatch):
+    if not request.node.get_closest_marker("real_cache"):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,7 @@
 
 import datetime
 import shutil
+from unittest.mock import Mock
 
 import pytest
 from archive import Archive
@@ -80,6 +81,16 @@ def test_with_no_backports_the_latest_is_the_stable_one(debians):
     assert (archive.latest(), source.suites()) == ("6.12", ["trixie"])
     with pytest.raises(GoneError, match="the source of Linux 7.3"):
         built.source("7.3")
+
+
+@pytest.mark.usefixtures("debians")
+def test_one_whole_driver_needs_no_source_of_a_series_that_is_gone(monkeypatch):
+    monkeypatch.setattr(choice.overlay, "lay", Mock())
+    monkeypatch.setattr(choice, "ShippedKernel", shipped := Mock())
+    monkeypatch.setattr(choice, "_with_driver", Mock())
+    kernel, tree = Mock(release="7.3.8+deb13-cloud-amd64"), Mock(whole_drivers=lambda: ["mana"])
+    choice._with_driver_from_headers(kernel, headers := Mock(), tree)
+    shipped.assert_called_once_with(kernel, headers, False)
 
 
 def test_the_next_release_of_debian_is_followed(debians):

@@ -21,6 +21,7 @@ from mana_lab.dev.packaging import stage
         ("configure --prefx=/opt", "unknown option --prefx=/opt"),
     ],
 )
+@pytest.mark.real_cache
 def test_wrong_usage(command, message, tmp_path):
     program, *arguments = command.split()
     result = subprocess.run(

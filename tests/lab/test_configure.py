@@ -64,6 +64,7 @@ def test_variables_and_other_options_go_to_qemu():
     assert (request.unknown, request.full) == (["--enable-debug"], True)
 
 
+@pytest.mark.real_cache
 def test_qemu_names_the_option_that_it_does_not_know():
     with pytest.raises(UsageError, match="^unknown option --enable-nothing;"):
         build.check_options(None, ["--enable-debug", "--disable-werror", "--enable-nothing"])

@@ -271,12 +271,14 @@ def test_a_configured_tree_is_built_again_in_a_copy_when_it_is_stale(tree):
     put(tree / ".config", CONFIG)
     subprocess.run(["make", "-s", "-C", tree, "modules"], check=True)
     assert not Choice(str(tree)).get().notes
+    assert not Choice(str(tree)).whole_build()
     time.sleep(0.02)  # for the file system's clock to tick
     os.utime(put(tree / DRIVER / "a.c", "second"), (0, 0))
     before = contents(tree)
     kernel = Choice(str(tree)).get()
     assert kernel.modules["mana"].data.endswith(b"second")
     assert "a.c has changed" in kernel.notes[0]
+    assert "a.c has changed" in Choice(str(tree)).whole_build()
     assert contents(tree) == before
     put(tree / DRIVER / "a.c", "garbage")
     with pytest.raises(LabError, match="the build failed") as raised:

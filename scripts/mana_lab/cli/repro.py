@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 from ..base import host, process, versions
 from ..base.arch import ARM64
-from ..base.console import printable, table
-from ..base.errors import ExitStatus, UsageError
+from ..base.console import printable, say, table
+from ..base.errors import ExitStatus, GoneError, UsageError
 from ..base.paths import RUNS
 from ..bugs import descriptions, found
 from ..bugs.reproduce import Outcome, QtestOutcome, buggy_kernel, fixed_kernel, reproduce, run_qtest
 from ..images import debian_programs, rootfs
+from ..images.kernel import fitting
 from ..qemu import build
 from ..runner import fingerprints
 
@@ -69,6 +70,16 @@ def _main_for_found(options: argparse.Namespace) -> ExitStatus:
     return ExitStatus.FAILED if surprises else ExitStatus.PASSED
 
 
+def _can_be_had(bug: descriptions.Bug) -> bool:
+    try:
+        if bug.triggers:
+            fitting.drivers_of(bug.linux)
+    except GoneError as error:
+        say(f"{bug.name} is left out: {error}")
+        return False
+    return True
+
+
 def main(options: argparse.Namespace) -> ExitStatus:
     if options.found:
         return _main_for_found(options)
@@ -79,6 +90,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
         print(table([["Bug", "Summary"], *([bug.name, bug.summary] for bug in chosen)]))
         return ExitStatus.PASSED
     page_kib = descriptions.PAGE_SIZES.get(options.page_size)
+    chosen = chosen if options.bugs else list(filter(_can_be_had, chosen))
     _prepare(chosen, page_kib)
     qtests = [run_qtest(bug) for bug in chosen if bug.qtest]
     outcomes = reproduce(chosen, page_kib)

@@ -10,7 +10,9 @@ from pathlib import Path
 
 from ..base import host, process
 from ..base.console import step
-from ..base.paths import QEMU_BUILD, cache_root
+from ..base.errors import LabError
+from ..base.paths import QEMU_BUILD, QEMU_SOURCE, cache_root
+from ..qemu import graft
 from ..qemu.programs import CAPACITY_TEST, NETVSC_TEST, QTEST, REPLAY, UNIT_TEST
 from . import variants
 from .device_layers import DEVICE
@@ -67,7 +69,14 @@ def _built(program: str) -> Path:
     return variants.build(variants.FUZZING, [program])[0]
 
 
+def built_targets() -> tuple[str, ...]:
+    """An older QEMU has no netvsc."""
+    return TARGETS if graft.has_hyperv(QEMU_SOURCE) else MANA_TARGETS
+
+
 def fuzzer(target: str) -> Path:
+    if target not in built_targets():
+        raise LabError(f"this QEMU has no {target}; build with QEMU {graft.SERIES}")
     return _built(REPLAY if target in MANA_TARGETS else NETVSC_TEST)
 
 

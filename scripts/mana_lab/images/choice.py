@@ -13,7 +13,7 @@ from pathlib import Path
 from ..base import versions
 from ..base.arch import ARM64, X86_64, Arch
 from ..base.console import listed
-from ..base.errors import BuildError, UsageError
+from ..base.errors import BuildError, GoneError, UsageError
 from . import guests
 from .kernel import (
     archive,
@@ -89,6 +89,11 @@ def _with_driver_from_headers(kernel: Kernel, found: headers.Headers, tree: Tree
     whole = tree.whole_drivers()
     wanted = [name for name in driver.MODULE_DIRECTORIES if kernel.has(name)]
     borrows = headers.is_debians(kernel.release) and not {*whole} >= {*wanted}
+    if whole and borrows:
+        try:
+            fitting.drivers_of(archive.series_of(kernel.release))
+        except GoneError:
+            borrows = False  # the kernel's own module stays, as with any other distribution's
     if not (whole or borrows):
         raise UsageError(
             f"{tree.label} has no Makefile of a driver, and the lab has no source for Linux "
@@ -148,6 +153,8 @@ class Choice:
         """Why a whole kernel will be built, if one will."""
         if isinstance(base := self._base, kbuild.Target):
             return f"{self.name} is a source tree, of which only the first build is slow"
+        if not (self.driver and self.given_headers) and self._staleness:
+            return f"{self.name} is out of date, since {self._staleness}"
         is_due = isinstance(base, BuiltKernel) and not base.was_built()
         return f"{self.name} is built once, and then kept" if is_due else ""
 
@@ -250,12 +257,22 @@ class Choice:
         )
         return dataclasses.replace(kernel, tree_version=trees.version(self.driver.path))
 
+    def _laid_over(self, built: BuildDirectory) -> Overlay | None:
+        return overlay.lay(self.driver, built.source()) if self.driver else None
+
+    @functools.cached_property
+    def _staleness(self) -> str | None:
+        """Why a build directory has to be built again"""
+        built = self._base
+        if not isinstance(built, BuildDirectory) or not trees.is_source(built.source()):
+            return None
+        laid = self._laid_over(built)
+        # The drivers' Kconfig is judged against the kernel's, which has to be what was built.
+        replaced = laid.changes.keys() - kbuild.KCONFIGS.values() if laid else set()
+        return next(staleness.reasons(built, replaced), None)
+
     def _from_build(self, built: BuildDirectory) -> Kernel:
-        laid, reason = overlay.lay(self.driver, built.source()) if self.driver else None, None
-        if trees.is_source(built.source()):
-            # The drivers' Kconfig is judged against the kernel's, which has to be what was built.
-            replaced = laid.changes.keys() - kbuild.KCONFIGS.values() if laid else set()
-            reason = next(staleness.reasons(built, replaced), None)
+        laid, reason = self._laid_over(built), self._staleness
         with trees.rebuilt(built, reason) if reason else contextlib.nullcontext(built) as fresh:
             kernel = _with_driver(fresh, laid) if laid else fresh.get(given=self.modules)
             if not reason:

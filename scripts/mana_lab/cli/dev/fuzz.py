@@ -34,7 +34,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
     build.build(build.EMULATORS, build.TESTS)
     if options.coverage:
         return _print_coverage()
-    programs = {target: fuzzing.fuzzer(target) for target in options.targets or fuzzing.TARGETS}
+    programs = {x: fuzzing.fuzzer(x) for x in options.targets or fuzzing.built_targets()}
 
     def fuzz(target: str) -> bool:
         program, limit = programs[target], f"-max_total_time={60 * options.minutes}"

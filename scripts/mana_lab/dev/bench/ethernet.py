@@ -14,6 +14,8 @@ from ...base.arch import X86_64
 from ...base.console import say
 from ...guest import health
 from ...images import debian_programs
+from ...images.kernel import archive
+from ...images.kernel.image import Kernel
 from ...images.kernel.stock import StockKernel
 from ...qemu import build
 from ...vm.booting import boot
@@ -23,7 +25,10 @@ from . import profile
 from .namespace import private_network
 from .results import OURS, Measure, Plan, in_turns
 
-KERNEL = StockKernel("7.3", X86_64, more_modules=("igb", "e1000e"))
+
+def guest_kernel() -> Kernel:
+    return StockKernel(archive.latest(), X86_64, more_modules=("igb", "e1000e")).get()
+
 
 _PINGS = 1000
 
@@ -75,7 +80,7 @@ def guest() -> Iterator[Vm]:
             peers += ["-netdev", f"{nic.backend},id={nic.name}"]
             peers += ["-device", f"{nic.device},netdev={nic.name},romfile="]
         machine = Machine(
-            KERNEL.get(),
+            guest_kernel(),
             [Adapter([NICS[0].backend])],
             trees=[debian_programs.network(X86_64)],
             qemu_args=peers,

@@ -11,7 +11,7 @@ from ...suite.roce import machines, tools
 from ...suite.roce.node import Pair, on_mana, on_soft_roce
 from ...vm.booting import boot
 from ...vm.machine import Machine
-from .ethernet import KERNEL
+from .ethernet import guest_kernel
 from .results import OURS, Measure, Plan, in_turns
 
 _MESSAGE_BYTES = 64 << 10
@@ -39,7 +39,7 @@ def _compare(load: str, pairs: dict[str, Pair], plan: Plan) -> Measure:
 
 
 def measure(plan: Plan) -> Iterator[Measure]:
-    kernel = KERNEL.get()
+    kernel = guest_kernel()
     ours = Machine(kernel, trees=[releases(kernel.arch)[-1].tree()])
     virtio = "-netdev hubport,id=v,hubid=0 -device virtio-net-pci,netdev=v,romfile=".split()
     with boot(dataclasses.replace(ours, qemu_args=virtio), "bench-loopback") as vm:
