@@ -106,9 +106,9 @@ def test_deterministic_runs_are_identical(tmp_path, kernel, runs, loaded):
 
 @full
 def test_a_deterministic_run_blames_the_right_test_and_survives_a_crash(tmp_path):
-    """The device refuses the first RDMA CQ, and the script brings the kernel down."""
+    """The first RDMA CQ only asks for the verb. The next is refused, and the script crashes."""
     crash = script(tmp_path, "echo kept > /results/file; echo c > /proc/sysrq-trigger")
-    (tmp_path / "faults").write_text('[{"command": "CREATE_CQ", "action": "fail"}]')
+    (tmp_path / "faults").write_text('[{"command": "CREATE_CQ", "nth": 2, "action": "fail"}]')
     run(tmp_path, *SMALL, "--deterministic", "--faults", tmp_path / "faults", *crash,
         "--test", "mtu,rings,verbs,regions,doorbells,reload", status=1)  # fmt: skip
     found = outcomes(tmp_path)
