@@ -100,3 +100,20 @@ def test_a_program_that_starts_during_a_stop_is_ended_too(monkeypatch):
 
 def test_crash_of_the_lab_does_not_blame_the_driver():
     assert run_main("1 / 0").returncode == 125
+
+
+def test_a_signal_that_another_thread_takes_stops_the_lab():
+    code = """if True:
+        import signal, threading, time
+        from mana_lab.base import process
+
+        def job():
+            time.sleep(0.2)  # for the main thread to fall asleep
+            signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+            process.run(["sleep", "20"])
+            print("finished", flush=True)
+
+        process.run_main("lab", lambda: process.together(job))
+    """
+    result = process.capture([sys.executable, "-c", code], cwd=CHECKOUT / "scripts")
+    assert (result.returncode, result.stdout) == (128 + signal.SIGTERM, "")

@@ -25,6 +25,7 @@ Command = Sequence[str | Path]
 JOBS = len(os.sched_getaffinity(0))
 
 _GRACE_SECONDS = 10
+_WAKING_SECONDS = 1
 _GRACE_SECONDS_IN_A_STOP = 2
 
 # All that a program gets of the user's environment. Anything else, such as MAKEFLAGS, CFLAGS,
@@ -202,7 +203,11 @@ def run_main(program: str, main: Callable[[], int]) -> NoReturn:
     signal.signal(signal.SIGTERM, _interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, _interrupt)
+    # Any thread may take a signal, but only the main one acts on it, and that may be asleep.
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, _WAKING_SECONDS, _WAKING_SECONDS)
     status = _status_of(program, main)
+    signal.setitimer(signal.ITIMER_REAL, 0)
     if _stopping.is_set():
         # Python would wait for each thread, and one may be blocked on a lock or a socket.
         _stop(signal.SIGKILL)
