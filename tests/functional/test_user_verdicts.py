@@ -118,7 +118,7 @@ def test_a_driver_is_built_as_the_user_has_it():
     kconfig = 'config MICROSOFT_MANA\n\ttristate "a"\n\tselect DIMLIB\n'
     put(f"linux/{KCONFIGS['MICROSOFT_MANA']}", kconfig + "config MANA_DEEP\n\tdef_bool y\n")
     put("script", "ip link set $INTERFACE mtu 4000; dmesg -c > /dev/null")
-    command = ["run", "--driver", "linux", "--script", "script"]
+    command = ["run", "--kernel", "6.12", *SMALL, "--driver", "linux", "--script", "script"]
     output = lab(*command, status=1)
     assert re.search(
         r"\d: the kernel logged .*WARNING.*mana_change_mtu", outcome("script")["detail"]
