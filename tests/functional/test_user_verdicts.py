@@ -128,8 +128,8 @@ def test_a_driver_is_built_as_the_user_has_it():
     assert "unused variable" in lab(*command, "--allow-log", "mana_change_mtu")
 
     makefile = Path(f"linux/{MANA}/Makefile")
-    makefile.write_text(re.sub(r"\bmana(?=\.o|-)", "other", makefile.read_text()))
-    assert "made no mana.ko" in lab(*command, status=125)
+    makefile.write_text(makefile.read_text().replace("obj-", "unused-"))
+    assert "made no module that does the job of mana.ko" in lab(*command, status=125)
     put(f"linux/{KCONFIGS['MICROSOFT_MANA']}", kconfig + "\tdepends on ARM64_4K_PAGES\n")
     assert "depends on ARM64_4K_PAGES" in lab(*command, status=125)
 
