@@ -13,7 +13,7 @@ from ...base.paths import READY, cache_root
 from .. import foreign
 
 _OBJECTS = "objects.tar.zst"
-_INSIDE = Path("/work")
+_INSIDE = Path("/mana-lab-workshop")  # it must hide no tree or cache that the build reads
 _PROGRAM = re.compile(r"(.*/)?(Makefile|Kbuild|Kconfig)[^/]*")
 
 
