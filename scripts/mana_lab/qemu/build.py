@@ -158,7 +158,7 @@ def _setup(suite: str, *, is_debians: bool) -> str:
     """Changes whenever an earlier configuration would no longer do, or Debian has moved on."""
     release = list(source.tree(suite).parent.glob("*.dsc")) if is_debians else []
     firmware = source.firmware(suite)
-    ours = [Path(__file__), Path(graft.__file__), *graft.HYPERV_PATCHES]
+    ours = [Path(__file__), Path(graft.__file__), *graft.PATCHES]
     return cache.digest(
         [
             str(CHECKOUT),

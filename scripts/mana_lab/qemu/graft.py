@@ -19,7 +19,7 @@ SERIES = "11.1"  # that the sources are written for
 LINKED_DIRECTORIES = ("hw/net/mana", "include/hw/net/mana", "tests/unit/mana", "tests/qtest/mana")
 # For Azure's topology. The device needs none of these.
 HYPERV_DIRECTORIES = ("hw/hyperv/tcg", "hw/net/netvsc", "tests/unit/netvsc")
-HYPERV_PATCHES = sorted((CHECKOUT / "patches/qemu").glob("*.patch"))
+PATCHES = sorted((CHECKOUT / "patches/qemu").glob("*.patch"))
 
 
 @dataclass(frozen=True)
@@ -224,7 +224,7 @@ def has_hyperv(tree: Path) -> bool:
 
 def _add_hyperv(tree: Path) -> None:
     """Git applies all of the patches or none."""
-    patches = b"".join(map(Path.read_bytes, HYPERV_PATCHES))
+    patches = b"".join(map(Path.read_bytes, PATCHES))
     outside_ours = {"GIT_CEILING_DIRECTORIES": str(tree.parent)}
     result = process.capture(["git", "apply"], cwd=tree, env=outside_ours, given=patches)
     if result.returncode:
