@@ -558,6 +558,8 @@ static void append_fault(Fuzz *f, GString *text)
         "'register': 'smc-offset'", "'command': 'CREATE_CQ'",
         "'command': 'SET_QP_STATE'", "'after-ms': 1",
         "'command': 'SET_QP_STATE', 'fields': {'state': 3, 'timeout': 10}",
+        "'event': 'HWC_INIT_DATA', 'field': 'value'",
+        "'point': 'rx-completion', 'field': 'hashes'",
     };
     static const char *const keys[] = {
         "nth", "count", "percent", "seed", "after-ms", "queue", "ms", "value",

@@ -53,6 +53,11 @@ static void test_refusals(void)
           "'value': 1}]", "reply of FENCE_RQ has no field" },
         { "[{'action': 'set-field', 'command': 'FENCE_RQ', "
           "'field': 'header.id', 'value': 65536}]", "0 to 65535" },
+        { "[{'action': 'throttle', 'event': 'THROTTLE'}]", "only the action" },
+        { "[{'action': 'set-field', 'event': 'SERVIC', 'field': 'kind', "
+          "'value': 1}]", "nearest is 'SERVICE'" },
+        { "[{'action': 'set-field', 'point': 'tx-completion', "
+          "'field': 'header.id', 'value': 1}]", "no number field" },
     };
 
     for (unsigned i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -326,6 +331,44 @@ static void test_events(void)
     assert_event(d, eq, 133, 2 << 24);
 }
 
+static void test_set_field_of_entries(void)
+{
+    static const char *const fields[] = { "kind", "lengths", "data-offset" };
+    Driver *d = fake_start();
+    Nic nic = nic_open(d);
+    g_autoptr(QList) plan = NULL;
+    uint8_t frame[60];
+    Entry entry;
+
+    fake_faults(d, "[{'event': 'service', 'action': 'set-field', "
+                "'field': 'kind', 'value': 1, 'nth': 2}, "
+                "{'point': 'rx-completion', 'action': 'set-field', "
+                "'field': 'lengths', 'value': 9}, "
+                "{'point': 'tx-completion', 'action': 'set-field', "
+                "'field': 'data-offset', 'value': 5}, "
+                "{'action': 'rdma-suspend'}, {'action': 'rdma-resume'}]");
+    assert_event(d, &d->hwc[MANA_HWC_EQ], 134, 1 << 28);
+    assert_event(d, &d->hwc[MANA_HWC_EQ], 134, 1 << 28);
+
+    nic_fill(&nic, &nic.rq, 1, 100);
+    fill_frame(frame, sizeof(frame), nic.port.mac);
+    fake_receive(d, frame, sizeof(frame));
+    g_assert_cmpuint(nic_poll(&nic, &nic.rq, &entry), ==, MANA_CQE_RX_OK);
+    g_assert_cmpuint(le16_to_cpu(entry.rx.single[0].length), ==, 9);
+    nic_post_plain(&nic, 60);
+    g_assert_cmpuint(nic_poll(&nic, &nic.sq, &entry), ==, MANA_CQE_TX_OK);
+    g_assert_cmpuint(le32_to_cpu(entry.tx.data_offset), ==, 5);
+
+    plan = mana_fault_plan_format(&d->bus->nic.core.plan);
+    for (unsigned i = 0; i < ARRAY_SIZE(fields); i++) {
+        g_autoptr(QDict) shown = qobject_to(QDict, qlist_pop(plan));
+
+        g_assert_cmpstr(qdict_get_str(shown, "field"), ==, fields[i]);
+        g_assert_cmpstr(qdict_get_try_str(shown, "event"), ==,
+                        i ? NULL : "SERVICE");
+    }
+}
+
 static void test_reset_request(void)
 {
     const ManaVerifyVersionReq old_driver = { LE64(1), LE64(1) };
@@ -394,6 +437,7 @@ void add_fault_tests(void)
     add_scenario("faults/fatal-completion", test_fatal_completion);
     add_scenario("faults/matches", test_matches);
     add_scenario("faults/set-field", test_set_field);
+    add_scenario("faults/set-field-of-entries", test_set_field_of_entries);
     add_scenario("faults/skipped", test_skipped);
     add_scenario("faults/events", test_events);
     add_scenario("faults/reset-request", test_reset_request);

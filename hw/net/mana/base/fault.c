@@ -141,18 +141,20 @@ const ManaFault *mana_fault_hit_command(ManaCore *core,
                                         request);
 
     if (mana_fault_does(fault, MANA_ACTION_SET_FIELD) &&
-        fault->reply_field.offset / 8 >= le32_to_cpu(request->expected.size)) {
+        fault->field.offset / 8 >= le32_to_cpu(request->expected.size)) {
         mana_fault_settle(core, fault, "the reply is too short for that field");
         return NULL;
     }
     return settled_fault(core, fault);
 }
 
-void mana_fault_change_reply(const ManaFault *fault, void *reply)
+void mana_fault_set_field(const ManaFault *fault, void *data, size_t size)
 {
-    if (mana_fault_does(fault, MANA_ACTION_SET_FIELD)) {
-        mana_layout_write(reply, fault->reply_field.offset,
-                          fault->reply_field.width, fault->reply_field.value);
+    /* A migration stream may have put the field anywhere. */
+    if (mana_fault_does(fault, MANA_ACTION_SET_FIELD) &&
+        fault->field.offset + fault->field.width <= 8 * size) {
+        mana_layout_write(data, fault->field.offset, fault->field.width,
+                          fault->field.value);
     }
 }
 
@@ -182,7 +184,8 @@ static bool fault_is_valid(void *opaque, int version)
     const ManaFault *fault = opaque;
 
     return fault->point < MANA_POINTS && fault->action < MANA_ACTIONS &&
-           mana_fault_action_names[fault->action];
+           mana_fault_action_names[fault->action] &&
+           (fault->point != MANA_POINT_EVENT || !mana_fault_is_event(fault));
 }
 
 static bool skipped_needed(void *opaque)
@@ -249,17 +252,17 @@ static const VMStateDescription vmstate_mana_fault_matches = {
     },
 };
 
-static bool reply_field_needed(void *opaque)
+static bool set_field_needed(void *opaque)
 {
     return mana_fault_does(opaque, MANA_ACTION_SET_FIELD);
 }
 
-static const VMStateDescription vmstate_mana_fault_reply_field = {
+static const VMStateDescription vmstate_mana_fault_set_field = {
     .name = "mana/fault/reply-field",
     .version_id = 1,
-    .needed = reply_field_needed,
+    .needed = set_field_needed,
     .fields = (const VMStateField[]) {
-        VMSTATE_STRUCT(reply_field, ManaFault, 1, vmstate_mana_fault_field,
+        VMSTATE_STRUCT(field, ManaFault, 1, vmstate_mana_fault_field,
                        ManaFaultField),
         VMSTATE_END_OF_LIST()
     },
@@ -269,8 +272,7 @@ static int fault_post_load(void *opaque, int version)
 {
     const ManaFault *fault = opaque;
 
-    return reply_field_needed(opaque) && !fault->reply_field.width ? -EINVAL :
-                                                                     0;
+    return set_field_needed(opaque) && !fault->field.width ? -EINVAL : 0;
 }
 
 static const VMStateDescription vmstate_mana_fault = {
@@ -297,7 +299,7 @@ static const VMStateDescription vmstate_mana_fault = {
     .subsections = (const VMStateDescription * const []) {
         &vmstate_mana_fault_skipped,
         &vmstate_mana_fault_matches,
-        &vmstate_mana_fault_reply_field,
+        &vmstate_mana_fault_set_field,
         NULL
     },
 };

@@ -21,6 +21,8 @@ typedef enum ManaFaultPoint {
     MANA_POINT_TX_COMPLETION,
     MANA_POINT_RX_COMPLETION,
     MANA_POINT_ROCE_FRAME,
+    MANA_POINT_HWC_COMPLETION,
+    MANA_POINT_EVENT,
     MANA_POINTS,
 } ManaFaultPoint;
 
@@ -71,7 +73,7 @@ typedef struct ManaFaultField {
 
 typedef struct ManaFault {
     uint32_t point;
-    uint32_t subject;       /* a command, register or queue, or any */
+    uint32_t subject;       /* a command, register, queue or event, or any */
     uint32_t action;
     uint32_t chance;        /* out of MANA_FAULT_CERTAIN */
     uint32_t after_ms;
@@ -82,7 +84,7 @@ typedef struct ManaFault {
     uint64_t seed;
     uint32_t match_count;
     ManaFaultField matches[MANA_FAULT_MATCHES]; /* that a request must have */
-    ManaFaultField reply_field;                 /* that "set-field" writes */
+    ManaFaultField field;                       /* that "set-field" writes */
 
     uint64_t seen;
     uint64_t triggered;     /* what "count" limits */
@@ -130,7 +132,7 @@ ManaFault *mana_fault_trigger(ManaCore *core, ManaFaultPoint point,
                               uint32_t subject);
 
 /* Does nothing unless @fault is a "set-field" */
-void mana_fault_change_reply(const ManaFault *fault, void *reply);
+void mana_fault_set_field(const ManaFault *fault, void *data, size_t size);
 
 /*
  * The next event to raise now, which the caller has to settle. With none left,

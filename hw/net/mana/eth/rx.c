@@ -19,9 +19,10 @@
 #define BUFFER_WAIT_NS 50000000
 
 static void rx_post_cqe(ManaCore *core, ManaWqObject *queue, uint32_t type,
-                        ManaRxCompletion *completion)
+                        ManaRxCompletion *completion, const ManaFault *fault)
 {
     completion->header = mana_eth_cqe_header(type);
+    mana_fault_set_field(fault, completion, sizeof(*completion));
     mana_cq_post(core, queue->cq, &queue->wq->ring, completion,
                  sizeof(*completion));
 }
@@ -62,7 +63,7 @@ static void rx_post_batch(ManaCore *core, ManaWqObject *queue, uint32_t type)
     rx_post_cqe(core, queue,
                 mana_fault_does(fault, MANA_ACTION_SET_TYPE) ? fault->value :
                                                                type,
-                &completion);
+                &completion, fault);
 }
 
 void mana_eth_rx_flush(ManaCore *core, ManaEvent *event)
@@ -124,7 +125,7 @@ void mana_eth_rx_fence(ManaCore *core, ManaWqObject *queue)
                     "unread, where a spare one was due", queue->wq_id,
                     cq->size / MANA_CQE_SIZE);
     }
-    rx_post_cqe(core, queue, MANA_CQE_RX_FENCE, &completion);
+    rx_post_cqe(core, queue, MANA_CQE_RX_FENCE, &completion, NULL);
     mana_cq_release(core, queue->cq);
 }
 

@@ -321,6 +321,7 @@ static void tx_complete(ManaCore *core, ManaWqObject *queue, uint32_t type,
     completion.wqe_offset = cpu_to_le32(
         FIELD_DP32(0, MANA_TX_CQE, WQE_UNITS,
                    mana_wq_head(queue->wq) / MANA_WQE_UNIT));
+    mana_fault_set_field(fault, &completion, sizeof(completion));
     mana_cq_post(core, queue->cq, &queue->wq->ring, &completion,
                  sizeof(completion));
 }

@@ -58,11 +58,16 @@ static const ManaMessageHeader *response_header(const ManaResponse *response)
 static void hwc_complete(ManaCore *core, ManaWq *wq, const ManaWqe *wqe,
                          uint32_t length)
 {
-    const ManaHwcCompletion completion = {
+    ManaHwcCompletion completion = {
         .wqe_offset = cpu_to_le32(wqe->position & (wq->ring.size - 1)),
         .length = cpu_to_le32(length),
     };
 
+    if (mana_object_kind(&wq->ring.object) == MANA_RQ) {
+        mana_fault_set_field(mana_fault_hit(core, MANA_POINT_HWC_COMPLETION,
+                                            wq->ring.object.id),
+                             &completion, sizeof(completion));
+    }
     wq->ring.head += wqe->size;
     mana_cq_post(core, core->channel->cq, &wq->ring, &completion,
                  sizeof(completion));
@@ -195,7 +200,7 @@ static void hwc_execute(ManaCore *core, const ManaRequestHeader *request,
     response->size = mana_command_serve(
         core, request, size, response->message,
         mana_fault_does(fault, MANA_ACTION_FAIL) ? fault->value : 0);
-    mana_fault_change_reply(fault, response->message);
+    mana_fault_set_field(fault, response->message, MANA_HWC_MESSAGE_SIZE);
     response->is_doubled = mana_fault_does(fault, MANA_ACTION_DUPLICATE);
 
     mana_job_use(core, MANA_STAGE_COMMAND);

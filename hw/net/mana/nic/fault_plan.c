@@ -18,6 +18,7 @@ typedef enum Key {
     KEY_COMMAND,
     KEY_REGISTER,
     KEY_POINT,
+    KEY_EVENT,
     KEY_QUEUE,
     KEY_NTH,
     KEY_COUNT,
@@ -34,7 +35,7 @@ typedef enum Key {
 QEMU_BUILD_BUG_ON(KEYS > MANA_INPUT_KEYS_MAX);
 
 static const char *const key_names[KEYS] = {
-    "action", "command", "register", "point", "queue", "nth", "count",
+    "action", "command", "register", "point", "event", "queue", "nth", "count",
     "percent", "seed", "after-ms", "ms", "value", "version", "fields", "field",
 };
 
@@ -43,6 +44,13 @@ static const char *const point_names[MANA_POINTS] = {
     [MANA_POINT_TX_COMPLETION] = "tx-completion",
     [MANA_POINT_RX_COMPLETION] = "rx-completion",
     [MANA_POINT_ROCE_FRAME] = "roce-frame",
+    [MANA_POINT_HWC_COMPLETION] = "hwc-completion",
+};
+
+static const char *const completion_layouts[MANA_POINTS] = {
+    [MANA_POINT_TX_COMPLETION] = "TX",
+    [MANA_POINT_RX_COMPLETION] = "RX",
+    [MANA_POINT_HWC_COMPLETION] = "HWC",
 };
 
 static const char *const register_names[MANA_REGISTERS] = {
@@ -76,7 +84,8 @@ static const ActionRules action_rules[MANA_ACTIONS] = {
     [MANA_ACTION_WITHHOLD] = { COMPLETIONS, MS },
     [MANA_ACTION_REORDER] = { AT(ROCE_FRAME) },
     [MANA_ACTION_DUPLICATE] = { AT(COMMAND) | AT(ROCE_FRAME) },
-    [MANA_ACTION_SET_FIELD] = { AT(COMMAND), NAMED_VALUE, NAMED_VALUE,
+    [MANA_ACTION_SET_FIELD] = { AT(COMMAND) | AT(EVENT) | COMPLETIONS |
+                                AT(HWC_COMPLETION), NAMED_VALUE, NAMED_VALUE,
                                 UINT64_MAX },
     [MANA_ACTION_LINK_UP] = { 0, VALUE, 0, MANA_MAX_PORTS - 1 },
     [MANA_ACTION_LINK_DOWN] = { 0, VALUE, 0, MANA_MAX_PORTS - 1 },
@@ -105,15 +114,17 @@ static bool add_match(ManaFault *fault, const QObject *value, const char *name,
     return true;
 }
 
+/* An array stands for its first element. */
 static const ManaLayoutField *find_field(const ManaLayout *layout,
-                                         const char *name, Error **errp)
+                                         const char *name, bool takes_array,
+                                         Error **errp)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     bool has_number = false;
     int index;
 
     for (const ManaLayoutField *field = layout->fields; field->name; field++) {
-        bool is_number = !field->is_bytes && !field->stride;
+        bool is_number = !field->is_bytes && (takes_array || !field->stride);
 
         g_ptr_array_add(names, is_number ? (void *)field->name : NULL);
         has_number |= is_number;
@@ -147,7 +158,7 @@ static bool parse_matches(const ManaInput *input, ManaFault *fault,
     for (const QDictEntry *e = dict ? qdict_first(dict) : NULL; e;
          e = qdict_next(dict, e)) {
         const ManaLayoutField *field = find_field(layout, qdict_entry_key(e),
-                                                  errp);
+                                                  false, errp);
 
         if (!field ||
             !add_match(fault, qdict_entry_value(e), field->name,
@@ -159,32 +170,53 @@ static bool parse_matches(const ManaInput *input, ManaFault *fault,
     return true;
 }
 
-static const ManaLayout *reply_layout(const ManaFault *fault, bool is_header)
+/* Of what "set-field" changes. A migrated fault may have none. */
+static const ManaLayout *changed_layout(const ManaFault *fault, bool is_header)
 {
-    return is_header ?
-           mana_layout_find(MANA_LAYOUT_COMMON, MANA_COMMON_REPLY_HEADER) :
-           mana_layout_find(MANA_LAYOUT_REPLY, fault->subject);
+    const ManaLayout *layout;
+
+    if (is_header) {
+        return mana_layout_find(MANA_LAYOUT_COMMON, MANA_COMMON_REPLY_HEADER);
+    }
+    if (fault->point == MANA_POINT_COMMAND) {
+        return mana_layout_find(MANA_LAYOUT_REPLY, fault->subject);
+    }
+    if (fault->point == MANA_POINT_EVENT) {
+        return mana_layout_find(MANA_LAYOUT_EVENT, fault->subject);
+    }
+    for (unsigned i = 0; (layout = mana_layout_at(i)); i++) {
+        if (layout->kind == MANA_LAYOUT_CQE &&
+            !g_strcmp0(layout->name, completion_layouts[fault->point])) {
+            break;
+        }
+    }
+    return layout;
 }
 
-static bool parse_reply_field(const ManaInput *input, ManaFault *fault,
-                              Error **errp)
+/* In bits. Only a reply has a header before its fields. */
+static unsigned header_size(const ManaFault *fault)
+{
+    return fault->point == MANA_POINT_COMMAND ? REPLY_OFFSET : 0;
+}
+
+static bool parse_field(const ManaInput *input, ManaFault *fault, Error **errp)
 {
     const QString *text = qobject_to(QString, input->values[KEY_FIELD]);
     const char *name = text ? qstring_get_str(text) : "";
-    bool is_header = !g_ascii_strncasecmp(name, OF_THE_HEADER,
-                                          strlen(OF_THE_HEADER));
+    bool is_header = header_size(fault) &&
+        !g_ascii_strncasecmp(name, OF_THE_HEADER, strlen(OF_THE_HEADER));
     const ManaLayoutField *field = find_field(
-        reply_layout(fault, is_header),
-        is_header ? name + strlen(OF_THE_HEADER) : name, errp);
+        changed_layout(fault, is_header),
+        is_header ? name + strlen(OF_THE_HEADER) : name, true, errp);
 
     if (!field) {
         return false;
     }
-    fault->reply_field.offset = field->offset + (is_header ? 0 : REPLY_OFFSET);
-    fault->reply_field.width = field->width;
+    fault->field.offset = field->offset + (is_header ? 0 : header_size(fault));
+    fault->field.width = field->width;
     return mana_input_number(input, KEY_VALUE, 0,
                              MAKE_64BIT_MASK(0, field->width),
-                             &fault->reply_field.value, errp);
+                             &fault->field.value, errp);
 }
 
 static bool parse_command(const ManaInput *input, ManaFault *fault,
@@ -205,6 +237,28 @@ static bool parse_command(const ManaInput *input, ManaFault *fault,
     return parse_matches(input, fault, errp);
 }
 
+static bool parse_event(const ManaInput *input, ManaFault *fault, Error **errp)
+{
+    const char *names[R_MANA_TRAILER_EQE_TYPE_MASK + 1] = { NULL };
+    const ManaLayout *layout;
+    int type;
+
+    /* An event that raised another could go on for ever. */
+    if (fault->action != MANA_ACTION_SET_FIELD) {
+        error_setg(errp, "an 'event' takes only the action 'set-field'");
+        return false;
+    }
+    for (unsigned i = 0; (layout = mana_layout_at(i)); i++) {
+        if (layout->kind == MANA_LAYOUT_EVENT) {
+            names[layout->code] = layout->name;
+        }
+    }
+    type = mana_input_name(input, KEY_EVENT, names, ARRAY_SIZE(names), errp);
+    fault->point = MANA_POINT_EVENT;
+    fault->subject = type;
+    return type >= 0;
+}
+
 static bool parse_trigger(const ManaInput *input, ManaFault *fault,
                           Error **errp)
 {
@@ -212,12 +266,16 @@ static bool parse_trigger(const ManaInput *input, ManaFault *fault,
     int index;
 
     if (!!input->values[KEY_COMMAND] + !!input->values[KEY_REGISTER] +
-        !!input->values[KEY_POINT] > 1) {
-        error_setg(errp, "give only one of 'command', 'register' and 'point'");
+        !!input->values[KEY_POINT] + !!input->values[KEY_EVENT] > 1) {
+        error_setg(errp, "give only one of 'command', 'register', 'point' and "
+                   "'event'");
         return false;
     }
     if (input->values[KEY_COMMAND]) {
         return parse_command(input, fault, errp);
+    }
+    if (input->values[KEY_EVENT]) {
+        return parse_event(input, fault, errp);
     }
     if (input->values[KEY_REGISTER]) {
         index = mana_input_name(input, KEY_REGISTER, register_names,
@@ -251,6 +309,7 @@ static uint32_t allowed_keys(const ManaFault *fault)
            (fault->point == MANA_POINT_COMMAND ?
             BIT(KEY_COMMAND) | BIT(KEY_VERSION) | BIT(KEY_FIELDS) :
             fault->point == MANA_POINT_REGISTER ? BIT(KEY_REGISTER) :
+            fault->point == MANA_POINT_EVENT ? BIT(KEY_EVENT) :
             BIT(KEY_POINT) | BIT(KEY_QUEUE));
 }
 
@@ -339,7 +398,7 @@ static bool parse_fault(const QDict *dict, ManaFault *fault, Error **errp)
     return action >= 0 && parse_trigger(&input, fault, errp) &&
            check_fit(&input, fault, errp) &&
            parse_amounts(&input, fault, errp) &&
-           (!input.values[KEY_FIELD] || parse_reply_field(&input, fault, errp));
+           (!input.values[KEY_FIELD] || parse_field(&input, fault, errp));
 }
 
 static bool parse_list(const QList *list, ManaFaultPlan *plan, Error **errp)
@@ -406,14 +465,15 @@ static void format_matches(QDict *dict, const ManaFault *fault)
     }
 }
 
-static void format_reply_field(QDict *dict, const ManaFault *fault)
+static void format_field(QDict *dict, const ManaFault *fault)
 {
-    bool is_header = fault->reply_field.offset < REPLY_OFFSET;
-    const ManaLayout *layout = reply_layout(fault, is_header);
+    bool is_header = fault->field.offset < header_size(fault);
+    const ManaLayout *layout = changed_layout(fault, is_header);
 
-    for (const ManaLayoutField *f = layout->fields; f->name; f++) {
-        if (f->offset + (is_header ? 0 : REPLY_OFFSET) ==
-            fault->reply_field.offset) {
+    for (const ManaLayoutField *f = layout ? layout->fields : NULL;
+         f && f->name; f++) {
+        if (f->offset + (is_header ? 0 : header_size(fault)) ==
+            fault->field.offset) {
             g_autofree char *name = g_strconcat(is_header ? OF_THE_HEADER : "",
                                                 f->name, NULL);
 
@@ -430,9 +490,9 @@ static void format_trigger(QDict *dict, const ManaFault *fault)
     if (fault->point == MANA_POINT_COMMAND && command) {
         qdict_put_str(dict, "command", command->name);
         format_matches(dict, fault);
-        if (fault->action == MANA_ACTION_SET_FIELD) {
-            format_reply_field(dict, fault);
-        }
+    } else if (fault->point == MANA_POINT_EVENT &&
+               changed_layout(fault, false)) {
+        qdict_put_str(dict, "event", changed_layout(fault, false)->name);
     } else if (fault->point == MANA_POINT_REGISTER &&
                fault->subject < MANA_REGISTERS) {
         qdict_put_str(dict, "register", register_names[fault->subject]);
@@ -441,6 +501,9 @@ static void format_trigger(QDict *dict, const ManaFault *fault)
         if (fault->subject != MANA_FAULT_ANY) {
             mana_state_put(dict, "queue", fault->subject);
         }
+    }
+    if (fault->action == MANA_ACTION_SET_FIELD) {
+        format_field(dict, fault);
     }
     mana_state_put(dict, "nth", fault->nth);
     mana_state_put(dict, "count", fault->count);

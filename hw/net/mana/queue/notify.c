@@ -220,7 +220,9 @@ void mana_eq_post(ManaCore *core, ManaEq *eq, uint8_t type, uint32_t value)
 {
     uint32_t payload[3] = { cpu_to_le32(value) };
 
-    trace_mana_eq_post(mana_eq_id(eq), type, value);
+    mana_fault_set_field(mana_fault_hit(core, MANA_POINT_EVENT, type), payload,
+                         sizeof(payload));
+    trace_mana_eq_post(mana_eq_id(eq), type, le32_to_cpu(payload[0]));
     /* The log leaves out what comes at the rate of the traffic. */
     if (type != MANA_EQE_COMPLETION) {
         mana_log_event(core, mana_eq_id(eq), type, payload, sizeof(payload));
