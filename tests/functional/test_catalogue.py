@@ -25,7 +25,6 @@ SKIPS = {
     "6.18": f"{STOCK} {BOUNCING} events.link events.throttle faults.receive abi.rss *.two-devices",
     "7.3": STOCK,
 }
-USUAL = archive.latest() if archive.latest() in SKIPS else archive.stable()
 LONG = "races.link,settings.link,machine.eight-ports,power.hibernate,lifecycle.re*"
 SELFTESTS = """
     csum rss-api rss-ctx rss-drv gro napi-id napi-threaded ping queues ring-reconfig shaper
@@ -40,12 +39,25 @@ def expect_skips(patterns):
     assert {name for name, verdict in found.items() if verdict != "pass"} == due
 
 
-@pytest.mark.parametrize(
-    "kernel", [x if x == USUAL else pytest.param(x, marks=full) for x in SKIPS]
-)
-def test_the_standard_tier(kernel):
+def usual_kernel():
+    return archive.latest() if archive.latest() in SKIPS else archive.stable()
+
+
+def pass_the_standard_tier(kernel):
     assert "Known bug rss-table-forgotten" in lab("run", "--kernel", kernel) or kernel == "6.1"
     expect_skips(SKIPS[kernel])
+
+
+def test_the_standard_tier():
+    pass_the_standard_tier(usual_kernel())
+
+
+@full
+@pytest.mark.parametrize("kernel", SKIPS)
+def test_the_standard_tier_on_another_kernel(kernel):
+    if kernel == usual_kernel():
+        pytest.skip("test_the_standard_tier has it")
+    pass_the_standard_tier(kernel)
 
 
 @full
@@ -79,8 +91,8 @@ def test_a_strict_run_fails_a_known_bug():
     [
         ("7.3", "roce.*,dpdk.*,pyverbs"),
         ("6.12", "roce.*,dpdk.*"),
-        ("6.12-debug", f"{LONG},faults.setup"),
-        ("7.3-debug", f"{LONG},faults.setup,faults.registers"),
+        ("6.12-debug", LONG),
+        ("7.3-debug", f"{LONG},faults.registers"),
     ],
 )
 def test_the_full_tier(kernel, tests):
@@ -105,7 +117,11 @@ def test_a_driver_that_refuses_an_mtu_of_0_fails_on_old_firmware():
     file = f"{MODULE_DIRECTORIES['mana']}/mana_en.c"
     put_driver("linux", Edit(file, "resp.adapter_mtu == 0", "false"), series="7.3")
     lab("run", "--driver", "linux", "--kernel", "7.3", "--test", "firmware.oldest", status=1)
-    assert {"probe": "pass", "firmware.oldest": "fail"}.items() <= verdicts(*machines()).items()
+    assert verdicts(*machines()) == {
+        "probe": "pass",
+        "firmware.oldest": "fail",
+        "leaks.oldest": "skip",
+    }
 
 
 @full

@@ -41,6 +41,12 @@ LEAK = Finding(health.Kind.LEAK, "64 bytes were never freed")
         ("mtu:rx-completion:2:throttle", Kind.EVENT, True, [{"action": "throttle"}]),
         ("mtu:smc-offset:2:value=0", Kind.REPLY, False, [{"action": "spoil", "value": "0x0"}]),
         (
+            "mtu:rx-completion:2:vlan-id=0",
+            Kind.REPLY,
+            False,
+            [{"action": "set-field", "field": "vlan-id", "value": "0x0"}],
+        ),
+        (
             "mtu:QUERY:2:header.id=65535",
             Kind.REPLY,
             False,
@@ -92,12 +98,20 @@ def test_the_edges_of_a_field_fit_it(width, data):
 
 def test_a_reply_gets_each_edge_but_its_true_value():
     reply = {"name": "QUERY", "fields": {"ports": 1, "handle": 0}, "header": {"id": 0, "size": 9}}
-    hows = replies.oddities(LAYOUTS, reply)
+    hows = replies.oddities(LAYOUTS, "QUERY", reply)
     assert " ".join(hows) == (
         "handle=0xffffffffffffffff ports=65535 ports=0 ports=257 ports=256 header.id=65535"
     )
     real = [how for how in hows if not replies.is_hostile(LAYOUTS, Case("mtu", "QUERY", 1, how))]
     assert real == ["ports=256"]
+
+
+def test_an_event_and_the_start_of_an_array_get_odd_values():
+    layouts = [{"kind": "event", "name": "INIT_DATA", "fields": [PORTS]}, *LAYOUTS]
+    hows = replies.oddities(layouts, "event-init-data", {"fields": {"ports": [0, 256]}})
+    assert hows == ("ports=65535", "ports=257", "ports=256", "ports=1")
+    (fault,) = scenes.case_named(f"probe:event-init-data:3:{hows[0]}").plan
+    assert (fault["event"], fault["nth"], fault["field"]) == ("INIT_DATA", 3, "ports")
 
 
 def test_only_events_that_the_driver_offers_to_handle_are_raised():
@@ -147,7 +161,7 @@ def swept(monkeypatch, tmp_path, leaking, crashing):
 
     def try_kernel(_title, number, _kernel, tests, _request, _meter, note):
         boots, has_leaked = {}, set()
-        for test in tests[1:]:
+        for test in tests:
             boot = f"{number}-{test.rig.name}-{boots.setdefault(test.rig, 0)}"
             has_leaked |= {boot} if test.name == leaking else set()
             findings = [LEAK] if test.turn == Turn.LEAK_SCAN and boot in has_leaked else []

@@ -158,3 +158,11 @@ def test_a_boot_is_scanned_for_leaks_before_a_known_bug_can_end_it(linux, order)
 def test_a_feature_is_expected_from_its_version_on(feature, first):
     versions = [(), (5, 14, 0), (6, 11, 9), (6, 12, 0), (6, 17, 1), (6, 18, 0), (7, 9, 0)]
     assert [x for x in versions if features.is_in(feature, x)] == [x for x in versions if x > first]
+
+
+def test_a_known_bugs_splats_crowd_no_other_finding_out():
+    def splat(text, bug):
+        return health.Finding(health.Kind.SPLAT, text, bug=bug, is_known=True)
+
+    many, other = [splat(f"at {line}", "a") for line in range(30)], splat("elsewhere", "b")
+    assert health.in_order([*many, other]) == [many[0], other]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..base import host, process, versions
 from ..base.arch import ARM64
 from ..base.console import printable, say, table
-from ..base.errors import ExitStatus, GoneError, UsageError
+from ..base.errors import ExitStatus, UsageError
 from ..base.paths import RUNS
 from ..bugs import descriptions, found
 from ..bugs.reproduce import Outcome, QtestOutcome, buggy_kernel, fixed_kernel, reproduce, run_qtest
@@ -71,13 +71,9 @@ def _main_for_found(options: argparse.Namespace) -> ExitStatus:
 
 
 def _can_be_had(bug: descriptions.Bug) -> bool:
-    try:
-        if bug.triggers:
-            fitting.drivers_of(bug.linux)
-    except GoneError as error:
-        say(f"{bug.name} is left out: {error}")
-        return False
-    return True
+    if reason := fitting.absence(bug.linux) if bug.triggers else "":
+        say(f"{bug.name} is left out: {reason}")
+    return not reason
 
 
 def main(options: argparse.Namespace) -> ExitStatus:

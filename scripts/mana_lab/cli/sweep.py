@@ -81,7 +81,7 @@ def _tests(options: argparse.Namespace, request: setup.Request) -> list[str]:
         return []
     chosen = catalogue.pick(options.test, options.tier, under_netvsc=request.has_netvsc)
     picked = [test.name for test in chosen]
-    named = {name.strip().lower() for each in options.test for name in each.split(",")}
+    named = {*catalogue.patterns(options.test)}
     usable = [name for name in picked if name in TESTS or name in named & OPERATIONS.keys()]
     if refused := sorted(named & {*picked} - {*usable}) or ([] if usable else options.test):
         raise UsageError(
@@ -101,7 +101,7 @@ def _check_targets(wanted: Sequence[str], request: setup.Request) -> None:
     for name in [each.split(":")[1].lower() for each in wanted if ":" in each]:
         known = [
             *map(str.lower, idle.read("state", request.emulators)["commands"]),
-            *replies.OTHERS,
+            *map(str.lower, replies.targets(idle.read("layouts", request.emulators))),
         ]
         if name not in known and not cases.is_call(name):
             raise UsageError(f"no command is named {name.upper()}; {suggestion(name, known)}")

@@ -102,7 +102,7 @@ class Guest:
         """That which gets the addresses: netvsc's, or with none, the first port's own."""
         if not self._interface:
             if self.vm.machine.has_netvsc and not self.synthetic:
-                cause = netvsc.NOT_FOUND if self.kernel.has("hv_netvsc") else netvsc.NO_DRIVER
+                cause = netvsc.absence_of_driver(self.kernel) or netvsc.NOT_FOUND
                 raise LabError(cause).with_logs(self.vm.files.directory)
             self._interface = modules.load_ethernet(self.vm)
         return self.synthetic or self._interface

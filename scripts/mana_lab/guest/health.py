@@ -153,10 +153,15 @@ def _recognised(finding: Finding, policy: Policy, scene: Scene) -> Finding:
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    """Of each rule only the first, but a known violation hides no other."""
+    """Of each rule only the first, but a known violation hides no other.
+
+    A known bug's splats count once in a step, or they would crowd all else out of a result.
+    """
     unique: dict[object, Finding] = {}
     for each in findings:
-        unique.setdefault((each.rule, each.bug) if each.rule else each, each)
+        is_repeated = each.is_known and each.kind == Kind.SPLAT
+        alike = (each.bug, each.step, each.kind) if is_repeated else each
+        unique.setdefault((each.rule, each.bug) if each.rule else alike, each)
     return sorted(unique.values(), key=lambda each: (each.is_harmless, list(Kind).index(each.kind)))
 
 

@@ -11,11 +11,16 @@ from . import placement, stacks
 from .health import LeakError
 
 _KMEMLEAK = "/sys/kernel/debug/kmemleak"
-# It takes an object for lost only if that is five seconds old, and the same in two scans. What an
-# idle task's stack still has of a pointer would only hide a leak.
+# It takes an object for lost only if that is five seconds old, and has the checksum that an earlier
+# scan took. A scan that is interrupted follows no pointer, and so takes every checksum at little
+# cost. What an idle task's stack still has of a pointer would only hide a leak.
 _SCAN = f"""
-    echo stack=off > {_KMEMLEAK}; sleep 5.1
-    echo scan > {_KMEMLEAK}; echo scan > {_KMEMLEAK}
+    echo stack=off > {_KMEMLEAK}
+    sleep 5.1
+    trap : USR1; (while sleep 0.01 && kill -USR1 $$; do :; done) &>/dev/null &
+    echo scan > {_KMEMLEAK}; trap '' USR1; kill $!; wait $! 2>/dev/null || :
+    echo scan > {_KMEMLEAK}
+    [ -z "$(head -n 1 {_KMEMLEAK})" ] || echo scan > {_KMEMLEAK}
     head -n 4000 {_KMEMLEAK}; echo clear > {_KMEMLEAK}
 """
 # The drivers' own, and what the kernel hands to them

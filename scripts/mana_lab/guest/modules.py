@@ -21,8 +21,7 @@ def load_ethernet(vm: Vm) -> str:
     if interfaces := _made(vm, "net"):
         return interfaces[0]
     pci_id = vm.run(f"cut -c1-22 {ADAPTER_IN_SYSFS}/modalias")
-    supply = vm.machine.kernel.supply
-    if supply.roles["mana"] and not any(pci_id in supply.aliases[x] for x in supply.roles["mana"]):
+    if vm.machine.kernel.supply.knows_pci_id(pci_id) is False:
         raise vm.failure(
             "no driver touched the device, since mana does not know the PCI id of this "
             "--property mode"

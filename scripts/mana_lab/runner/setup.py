@@ -58,6 +58,11 @@ class Request:
         return (self.emulators or own.parent).absolute() / own.name
 
     @property
+    def is_alone(self) -> bool:
+        """Two machines could not share a tap or a port, and would disturb each other's timing."""
+        return bool(self.qemu_args) or self.has_timeline
+
+    @property
     def backends(self) -> list[str]:
         """The first port stays on the user network, where the lab's tests need it."""
         pairs = [f"hubport,hubid={_FIRST_HUB + port // 2}" for port in range(self.extra_ports)]

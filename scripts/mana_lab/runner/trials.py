@@ -27,6 +27,8 @@ from .line_coverage import Meter
 from .results import Outcome, Trial
 from .setup import Request
 
+STOPPED = "the run was stopped before its turn"
+
 _RELEASE_IN_LOG_NAMES = 48
 _MOST_MACHINES = 4  # at once, unless the user says otherwise; each may fill its memory
 
@@ -43,6 +45,7 @@ class _Shared:
     most_machines: int
     machines: threading.Semaphore
     on_attempt: Callable[[Attempt], None] | None = None  # in place of a line for each test
+    has_enough: Callable[[], bool] = lambda: False  # so that no further test starts
 
     @classmethod
     def of(cls, request: Request, save: Callable[[], None]) -> "_Shared":
@@ -56,8 +59,7 @@ def _users_of_options(request: Request, tests: Sequence[Definition]) -> dict[str
     if request.dpdk:
         users["--dpdk"] = [test.name for test in tests if debian_programs.dpdk in test.rig.programs]
     if request.rdma_core:
-        # The tests of the ABI call the kernel themselves.
-        own = (test for test in tests if not test.name.startswith("abi."))
+        own = (test for test in tests if test.uses_rdma_core)
         users["--rdma-core"] = [test.name for test in own if {*test.needs} & {*needs.VERBS}]
     otherwise = [script.NAME] if request.script else []
     return {option: names or otherwise for option, names in users.items()}
@@ -84,6 +86,7 @@ class _Run:
     def __init__(self, shared: _Shared, trial: Trial) -> None:
         self._shared, self._request, self._trial = shared, shared.request, trial
         self._probed = threading.Event()
+        self._has_probe = any(each.name == catalogue.FIRST for each in trial.outcomes)
 
     def _on_start(self, files: Files) -> None:
         with self._shared.lock:
@@ -105,7 +108,7 @@ class _Run:
         else:
             say(f"    {attempt.files.directory.stem}: {attempt.test.name}: {attempt.verdict}")
         self._probed.set()
-        return not is_useless and attempt.verdict != Verdict.ERROR
+        return not (is_useless or attempt.verdict == Verdict.ERROR or self._shared.has_enough())
 
     def _run_rig(self, users: Machine, name: str, tests: Sequence[Definition]) -> None:
         trial, pending, rig = self._trial, deque(tests), tests[0].rig
@@ -115,20 +118,25 @@ class _Run:
             suffix = f"-boot{boot}" if boot > 1 else ""
             return self._request.output / f"{name}{suffix}.logs"
 
-        policy = self._request.policy
-        if rig != rigs.USERS:
+        if rig != rigs.USERS and self._has_probe:
             self._probed.wait()
             if not trial.count(Verdict.PASS):
                 return
         try:
             machine = rig.machine(users)
             with self._shared.machines:
-                for each in loop.attempts(machine, pending, logs, policy, self._on_start):
+                if self._shared.has_enough():
+                    return
+                attempts = loop.attempts(
+                    machine, pending, logs, self._request.policy, self._on_start
+                )
+                for each in attempts:
                     if not self._record(each):
                         pending.clear()
             with self._shared.lock:
                 scans = [test.name for test in tests if test.turn == Turn.LEAK_SCAN]
-                trial.skip(scans, "no test has left a boot to look at")
+                if not self._shared.has_enough():
+                    trial.skip(scans, "no test has left a boot to look at")
         except GoneError as error:  # of the programs that this rig needs
             with self._shared.lock:
                 trial.skip([test.name for test in tests], str(error))
@@ -143,14 +151,13 @@ class _Run:
         if any(test.tier > Tier.SMOKE for test in tests):
             machine = rigs.with_checks(machine)
         boots, impossible = catalogue.plan(tests, machine)
+        assert len({own[0].rig.name for own in boots}) == len(boots), "two rigs would share logs"
         with self._shared.lock:
             self._trial.notes += _overruled(self._request, tests)
             for test, reason in impossible.items():
                 self._trial.skip([test], reason)
         jobs = [functools.partial(self._run_rig, machine, name, each) for each in boots]
-        # Two machines could not share a tap or a port, and would disturb each other's timing.
-        is_alone = self._request.qemu_args or self._request.has_timeline
-        process.together(*jobs, at_once=1 if is_alone else self._shared.most_machines)
+        process.together(*jobs, at_once=1 if self._request.is_alone else self._shared.most_machines)
 
     def _describe(self, machine: Machine) -> None:
         trial, request, arch = self._trial, self._request, machine.kernel.arch
@@ -198,11 +205,15 @@ def try_kernel(
     request: Request,
     meter: Meter | None,
     on_attempt: Callable[[Attempt], None],
+    has_enough: Callable[[], bool] = lambda: False,
 ) -> Trial:
     """For a command that reports in a way of its own."""
     trial = Trial(title, outcomes=[Outcome.not_run(test.name) for test in tests])
-    shared = dataclasses.replace(_Shared.of(request, lambda: None), on_attempt=on_attempt)
+    shared = _Shared.of(request, lambda: None)
+    shared = dataclasses.replace(shared, on_attempt=on_attempt, has_enough=has_enough)
     _Run(shared, trial).try_kernel(number, kernel, tests, meter)
+    if has_enough():
+        trial.skip([test.name for test in tests], STOPPED)
     return trial
 
 

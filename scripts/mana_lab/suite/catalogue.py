@@ -48,13 +48,13 @@ TESTS = [*_OWN, *leaks.scans(_OWN)]
 NAMES = [test.name for test in TESTS]
 
 
-def _patterns(wanted: Sequence[str]) -> list[str]:
+def patterns(wanted: Sequence[str]) -> list[str]:
     return [name.strip().lower() for each in wanted for name in each.split(",")]
 
 
 def _matching(wanted: Sequence[str]) -> set[str]:
     names = set[str]()
-    for pattern in _patterns(wanted):
+    for pattern in patterns(wanted):
         if not (matches := fnmatch.filter(NAMES, pattern)):
             hint = suggestion(pattern, NAMES)
             hint = hint if hint.endswith("?") else "mana-lab run --list has them all"
@@ -77,7 +77,7 @@ def _offered(*, under_netvsc: bool) -> list[Definition]:
 def _under_netvsc(wanted: Sequence[str]) -> set[str]:
     names = _matching(wanted)
     bare = names - {test.name for test in _offered(under_netvsc=True)}
-    for pattern in _patterns(wanted):
+    for pattern in patterns(wanted):
         if (own := _matching([pattern])) <= bare:
             raise rigs.refusal_of_netvsc(min(own))
     return names - bare
@@ -93,13 +93,13 @@ def pick(
     under_netvsc: bool = False,
 ) -> list[Definition]:
     """Every run starts with probe, so that none can pass without the driver."""
-    if script.NAME in _patterns(wanted) and not users:
+    if script.NAME in patterns(wanted) and not users:
         raise UsageError("the test named script needs --script FILE")
     names = _under_netvsc(wanted) if under_netvsc else _matching(wanted)
     if tier or not (wanted or users):
         offered = _offered(under_netvsc=under_netvsc)
         in_tier = {test.name for test in offered if test.tier <= (tier or Tier.STANDARD)}
-        if above := [x for x in _patterns(wanted) if not _matching([x]) & in_tier]:
+        if above := [x for x in patterns(wanted) if not _matching([x]) & in_tier]:
             raise UsageError(f"{above[0]} is not in the tier {tier}; leave out --tier")
         names = names & in_tier if wanted else in_tier
     of_dpdk = "azure.dpdk" if under_netvsc else "dpdk.*"

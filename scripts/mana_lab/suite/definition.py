@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What the runner has to know of a test, and how one enters the catalogue."""
 
+import dataclasses
 import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -50,6 +51,7 @@ class Definition:
     allowed: Sequence[str] = ()  # patterns for lines of the kernel's log
     is_cut_short: bool = True  # once it has failed, if it goes on waiting
     excuses_faults: bool = True  # or the driver's answers to them are findings too
+    uses_rdma_core: bool = True  # if it needs verbs; or else it calls the kernel itself
     is_users: bool = False  # it may load other modules than the lab's
     # Whether the next test needs a new boot, though the machine is not lost
     spoils: Callable[[Sequence[Finding]], bool] = _never
@@ -75,12 +77,12 @@ class Family(list[Definition]):
         look: str = "",
         turn: Turn = Turn.USUAL,
         injects: bool = False,
+        uses_rdma_core: bool = True,
     ) -> Callable[[Body], Body]:
         def enter(body: Body) -> Body:
             where, when = rig or self._rig, tier or self._tier
-            self.append(
-                Definition(name, body, where, when, (*self._needs, *needs), look, turn, injects)
-            )
+            own = Definition(name, body, where, when, (*self._needs, *needs), look, turn, injects)
+            self.append(dataclasses.replace(own, uses_rdma_core=uses_rdma_core))
             return body
 
         return enter

@@ -72,10 +72,18 @@ class Port:
         return f"{SUBNET.format(self.index)}.2"
 
 
-def ping(vm: Vm, address: str, sender: object) -> None:
+def _reaching(address: str) -> str:
     """A port drops frames for a moment after it has been rebuilt, so one answer is enough."""
-    answered = vm.try_run(until(f"busybox ping -q -c1 -W2 {address}", _PING_SECONDS))
-    vm.expect(not answered.status, f"a ping from {sender} got no answer")
+    return until(f"busybox ping -q -c1 -W2 {address}", _PING_SECONDS)
+
+
+def reaching_peer(port: Port) -> str:
+    """A command, which changes nothing that the driver sees."""
+    return f"ip address replace {port.address}/24 dev {port.upper}; {_reaching(port.peer_address)}"
+
+
+def ping(vm: Vm, address: str, sender: object) -> None:
+    vm.expect(not vm.try_run(_reaching(address)).status, f"a ping from {sender} got no answer")
 
 
 def ip(lines: Sequence[str], options: str = "") -> str:

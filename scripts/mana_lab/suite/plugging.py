@@ -12,16 +12,22 @@ from .net import Net
 RECOVERY_SECONDS = 12  # after which a recent driver has probed again by itself
 # The kernel stops short of sleeping, and resumes each device at once.
 SUSPENDING = "echo devices > /sys/power/pm_test; echo freeze > /sys/power/state"
+RESCANNING = "echo 1 > /sys/bus/pci/rescan"
+
+
+def removing(net: Net) -> str:
+    """The command"""
+    return f"echo 1 > /sys/bus/pci/devices/{net.pci_address}/remove"
 
 
 def _remove(net: Net) -> None:
-    net.vm.run(f"echo 1 > /sys/bus/pci/devices/{net.pci_address}/remove")
+    net.vm.run(removing(net))
     health.expect_no_leftovers(net.vm)
 
 
 def remove_and_rescan(net: Net) -> None:
     _remove(net)
-    net.vm.run("echo 1 > /sys/bus/pci/rescan")
+    net.vm.run(RESCANNING)
     net.connect()
 
 

@@ -71,8 +71,7 @@ class Rig:
     def _absence_of_topology(self, users: Machine) -> str:
         if self.netvsc is None:
             return _NEEDS_BARE_DEVICE if users.has_netvsc and not self.takes_netvsc else ""
-        has_driver = users.kernel.supply.offers("hv_netvsc")
-        return netvsc.absence(users.program) if has_driver else netvsc.NO_DRIVER
+        return netvsc.absence_of_driver(users.kernel) or netvsc.absence(users.program)
 
     def absence(self, users: Machine) -> str:
         """Why it cannot be had, if that is known without a boot."""

@@ -14,9 +14,21 @@ from ..images.kernel.lines import Binary
 # Where a driver waits for the device, which has answered a command when that call returns
 WAITING = "wait_for_completion_timeout"
 
-_VALUES = {"null": 0, "error": -errno.ENOMEM, "all-ones": -1}
+
+@dataclass(frozen=True)
+class Failure:
+    result: int
+    clears_argument: bool = False  # the pointer to which the first one points
+
+
+_KINDS = {
+    "null": Failure(0),
+    "null-to-argument": Failure(0, clears_argument=True),
+    "error": Failure(-errno.ENOMEM),
+    "all-ones": Failure(-1),
+}
 _FAILURES = {
-    re.compile("|".join(patterns.split())): _VALUES[kind]
+    re.compile("|".join(patterns.split())): _KINDS[kind]
     for kind, patterns in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
 }
 _SECTION = re.compile(r"RELOCATION RECORDS FOR \[(\S+)\]")
@@ -30,7 +42,7 @@ class Call:
     callee: str
 
 
-def failure_of(callee: str) -> int | None:
+def failure_of(callee: str) -> Failure | None:
     return next((value for names, value in _FAILURES.items() if names.fullmatch(callee)), None)
 
 

@@ -59,15 +59,11 @@ class Campaign:
 
         def note(attempt: Attempt) -> None:
             with lock:
-                if attempt.test.name != catalogue.FIRST:
-                    on_attempt(attempt)
+                on_attempt(attempt)
 
-        tests = [*catalogue.pick([catalogue.FIRST]), *map(self._fitted, tests)]
-        number = len(self.trials) + 1
+        tests, number = list(map(self._fitted, tests)), len(self.trials) + 1
         trial = trials.try_kernel(title, number, self._kernel, tests, self._request, None, note)
         self.trials.append(trial)
-        if (first := trial.outcomes[0]).verdict == Verdict.FAIL:
-            raise DriverError(f"{first.name} fails even with no fault:\n{first.detail}")
         if errors := [each for each in trial.outcomes if each.verdict == Verdict.ERROR]:
             gravest = max(errors, key=lambda each: bool(each.findings))
             raise LabError(f"in {gravest.name}: {gravest.detail}")
@@ -77,7 +73,10 @@ class Campaign:
         """The points of each operation that works, and what became of them all."""
         points = {name: list[Point]() for name in ALL if name in operations}
         tests = [scenes.recording(ALL[name], own) for name, own in points.items()]
+        tests[:0] = catalogue.pick([catalogue.FIRST])
         trial = self._run("the operations, with no fault", tests, lambda _: None)
+        if (first := trial.outcomes[0]).verdict == Verdict.FAIL:
+            raise DriverError(f"{first.name} fails even with no fault:\n{first.detail}")
         failed = {x.name for x in trial.outcomes if x.verdict == Verdict.FAIL}
         return {x: own for x, own in points.items() if x + scenes.RECORDED not in failed}, trial
 

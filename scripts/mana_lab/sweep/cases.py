@@ -6,20 +6,25 @@ import re
 from dataclasses import dataclass
 
 from ..base.errors import UsageError
-from ..suite.families.faults import NEVER_FAILED
 from . import calls
 
 Fault = dict[str, object]
 
 REGISTERS = ("doorbell-offset", "doorbell-page-size", "smc-offset", "sriov-offset")
 COMPLETIONS = ("rx-completion", "tx-completion")
-UNBIND = "unbind"
-UNBIND_SECONDS = 10  # into the operation, which by then waits for the answer that is held back
+AGAIN = "again"  # the user repeats an operation whose failure may have cost the device
+OF_A_REPLY = "hwc-completion"
+OF_AN_EVENT = "event-"  # before its name
+UNBIND, UNPLUG = TAKING_AWAY = ("unbind", "unplug")
+TAKING_SECONDS = 10  # into the operation, which by then waits for the answer that is held back
 
+# A driver can do nothing about a refusal of these, so a leak would not be its fault.
+_FREEING = ("DESTROY_", "DEREGISTER_", "DISABLE_")
 _FAIL: Fault = {"action": "fail"}
 _OF_COMMANDS: dict[str, Fault] = {
     "": _FAIL,
     "twice": _FAIL | {"count": 2},  # the second is the recovery's
+    AGAIN: _FAIL,
     "unsupported": _FAIL | {"value": 0xFFFFFFFF},
     "drop": {"action": "drop"},
     "duplicate": {"action": "duplicate"},
@@ -43,6 +48,15 @@ def is_command(target: str) -> bool:
     return target.isupper()
 
 
+def event_target(name: str) -> str:
+    return OF_AN_EVENT + name.lower().replace("_", "-")
+
+
+def has_fields(target: str) -> bool:
+    is_entry = target in (*COMPLETIONS, OF_A_REPLY) or target.startswith(OF_AN_EVENT)
+    return is_entry or is_command(target) or target in REGISTERS
+
+
 def is_call(target: str) -> bool:
     return calls.failure_of(target) is not None
 
@@ -51,14 +65,14 @@ def mishaps(target: str, driver_flags: int = -1) -> tuple[str, ...]:
     """All that can happen there, but for odd values."""
     events = [name for name, bit in _EVENTS.items() if driver_flags >> bit & 1]
     if is_command(target):
-        return (*_OF_COMMANDS, *events, UNBIND)
+        return (*_OF_COMMANDS, *events, *TAKING_AWAY)
     return (*events,) if target in COMPLETIONS else ("",) if is_call(target) else ()
 
 
 @dataclass(frozen=True)
 class Case:
     operation: str
-    target: str  # a command, a function of the kernel, a register or a kind of completion
+    target: str  # a command, a function of the kernel, a register, or a kind of entry
     nth: int
     how: str = ""  # with none, it fails
 
@@ -70,7 +84,7 @@ class Case:
         if not (found := _NAME.fullmatch(text)):
             raise UsageError(f"{text!r} is no case; write OPERATION:TARGET:NTH, and perhaps :HOW")
         case = cls(found[1], found[2], int(found[3]), found[4] or "")
-        has_values = is_command(case.target) or case.target in (*REGISTERS, *COMPLETIONS)
+        has_values = has_fields(case.target)
         if case.how in mishaps(case.target) or (has_values and _ASSIGNMENT.fullmatch(case.how)):
             return case
         ways = [*filter(None, mishaps(case.target)), *(["FIELD=VALUE"] if has_values else [])]
@@ -95,24 +109,30 @@ class Case:
         """Whether the driver can still know what the device holds, and so has to keep its rules."""
         if self.kind == Kind.COMMAND:
             is_refused = _OF_COMMANDS[self.how]["action"] == "fail"
-            return is_refused and not self.target.startswith(NEVER_FAILED)
+            return is_refused and not self.target.startswith(_FREEING)
         return self.kind != Kind.REPLY
+
+    @property
+    def is_a_passing_failure(self) -> bool:
+        """Firmware that lacks a command goes on lacking it."""
+        is_failure = self.kind in (Kind.COMMAND, Kind.ALLOCATION) and self.how != "unsupported"
+        return is_failure and self.is_orderly
 
     def _actions(self, trigger: str) -> list[Fault]:
         if self.kind == Kind.COMMAND:
             return [_OF_COMMANDS[self.how]]
-        if self.how == UNBIND:
-            return [{"action": "delay", "ms": 2000 * UNBIND_SECONDS}]
+        if self.how in TAKING_AWAY:
+            return [{"action": "delay", "ms": 2000 * TAKING_SECONDS}]
         if self.kind == Kind.EVENT:
             waiting: Fault = {"action": "delay", "ms": _HANDLING_MS}
             return [*([waiting] if trigger == "command" else []), {"action": self.how}]
         field, value = self.assignment
-        actions: dict[str, Fault] = {
-            "command": {"action": "set-field", "field": field},
-            "register": {"action": "spoil"},
-            "point": {"action": f"set-{field}"},
-        }
-        return [actions[trigger] | {"value": hex(value)}]
+        action: Fault = {"action": "set-field", "field": field}
+        if trigger == "register":
+            action = {"action": "spoil"}
+        elif self.target in COMPLETIONS and field in ("type", "length"):
+            action = {"action": f"set-{field}"}  # which has the consequences of that value too
+        return [action | {"value": hex(value)}]
 
     @property
     def plan(self) -> list[Fault]:
@@ -121,4 +141,7 @@ class Case:
             return []
         other = "register" if self.target in REGISTERS else "point"
         trigger = "command" if is_command(self.target) else other
-        return [{trigger: self.target, "nth": self.nth} | each for each in self._actions(trigger)]
+        name = self.target
+        if name.startswith(OF_AN_EVENT):
+            trigger, name = "event", name.removeprefix(OF_AN_EVENT).upper().replace("-", "_")
+        return [{trigger: name, "nth": self.nth} | each for each in self._actions(trigger)]

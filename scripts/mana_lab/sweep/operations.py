@@ -6,13 +6,13 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..guest.guest import Guest
+from ..guest.guest import UNSUPPORTED, Guest
 from ..suite import catalogue, needs, plugging, programs, rigs
 from ..suite.definition import Definition, Turn
 from ..suite.families import abi
 from ..suite.needs import Need
 from ..suite.net import Net, shrinking
-from .cases import COMPLETIONS, REGISTERS
+from .cases import AGAIN, COMPLETIONS, OF_A_REPLY, REGISTERS, TAKING_AWAY, event_target
 
 RIG = dataclasses.replace(
     rigs.FAILING,
@@ -27,6 +27,8 @@ PF_RIG = dataclasses.replace(
 )
 OF_THE_PF = "pf-"  # before the name of an operation
 
+_RESUMING = f"{plugging.SUSPENDING}; sleep 1"  # the RDMA driver probes again a moment later
+_ANNOUNCING = event_target("COMPLETION")
 _AUXILIARY = "/sys/bus/auxiliary"
 # What a driver that has these verbs adds to the operation "verbs"
 _MORE_VERBS = {"cq": "verbs-arm-cqs mana_ 1", "rc-qp": "verbs-connect mana_"}
@@ -53,6 +55,13 @@ class Operation:
     rig: rigs.Rig = RIG
     unseen: Sequence[str] = ()  # its points that are no call of the driver's
     test: Definition | None = None  # which runs in place of the command
+    leaves_port_up: bool = True
+    can_be_retried: bool = True  # or else a driver may give the device up when it fails
+
+    def suits(self, how: str) -> bool:
+        if how == AGAIN:
+            return not (self.can_be_retried or self.plan or self.test)
+        return how not in TAKING_AWAY or not self.test
 
 
 def _on_the_port(template: str) -> Callable[[Guest, Net], str]:
@@ -69,7 +78,8 @@ def _verbs(starts: Sequence[str], guest: Guest, _cabling: Net) -> str:
         guest.verbs_devices(),
     )
     return "; ".join(
-        f"verbs-abi {devices[-1 if function == 'raw' else 0]} {verb} plain || :"
+        f"verbs-abi {devices[-1 if function == 'raw' else 0]} {verb} plain "
+        f"|| [ $? = {UNSUPPORTED} ]"
         for verb, function, *arguments in rows
         if verb.startswith(tuple(starts)) and abi.has_to_work(arguments)
     )
@@ -88,31 +98,44 @@ def _setting_up_verbs(guest: Guest, _cabling: Net) -> str:
 
 _OF_ANY_FUNCTION = [
     Operation(
-        "probe", lambda _, cabling: plugging.binding(cabling), lambda *_: None, unseen=REGISTERS
+        "probe",
+        lambda _, cabling: plugging.binding(cabling),
+        lambda *_: None,
+        unseen=(*REGISTERS, OF_A_REPLY, _ANNOUNCING),
+        leaves_port_up=False,
     ),
     Operation("port-up", _on_the_port("ip link set {upper} up"), _bound),
 ]
 _SHORT = [
     *_OF_ANY_FUNCTION,
-    Operation("verbs", _setting_up_verbs, needs=[needs.RDMA]),
+    Operation("verbs", _setting_up_verbs, needs=[needs.RDMA], leaves_port_up=False),
     Operation(
-        "traffic", _on_the_port("busybox ping -qA -c8 -w2 -s4000 {peer}"), unseen=COMPLETIONS
+        "traffic",
+        _on_the_port("busybox ping -qA -c8 -w2 -s4000 {peer}"),
+        unseen=(*COMPLETIONS, _ANNOUNCING),
     ),
-    Operation("statistics", _on_the_port("ethtool -S {port}; ethtool {port}; ip -s link")),
+    Operation("statistics", _on_the_port("ethtool -S {port}; ethtool {port} || :; ip -s link")),
     Operation("address", _on_the_port("ip address replace 10.9.0.1/24 dev {upper}")),
     Operation("rss", _on_the_port("ethtool -X {port} equal 1")),
     Operation("mtu", _on_the_port("ip link set {port} mtu 3000")),
     Operation("channels", _on_the_port("ethtool -L {port} combined 1")),
     Operation("rings", _on_the_port("ethtool -G {port} tx 512")),
     Operation("xdp", lambda _, cabling: programs.attaching(cabling, "pass"), needs=[needs.BPF]),
-    Operation("resume", lambda *_: plugging.SUSPENDING, needs=[needs.SUSPEND]),
-    Operation("reset", lambda *_: "sleep 1", plan=[{"action": "reset-request"}]),
+    Operation("resume", lambda *_: _RESUMING, needs=[needs.SUSPEND], can_be_retried=False),
+    Operation(
+        "reset", lambda *_: "sleep 1", plan=[{"action": "reset-request"}], can_be_retried=False
+    ),
     *(
-        Operation(f"verbs-{name}", functools.partial(_verbs, starts), needs=[needs.RDMA])
+        Operation(
+            f"verbs-{name}",
+            functools.partial(_verbs, starts),
+            needs=[needs.RDMA],
+            leaves_port_up=False,
+        )
         for name, (starts, _) in abi.GROUPS.items()
     ),
-    Operation("port-down", _on_the_port("ip link set {upper} down")),
-    Operation("remove", lambda _, cabling: plugging.unbinding(cabling)),
+    Operation("port-down", _on_the_port("ip link set {upper} down"), leaves_port_up=False),
+    Operation("remove", lambda _, cabling: plugging.unbinding(cabling), leaves_port_up=False),
     *(dataclasses.replace(x, name=OF_THE_PF + x.name, rig=PF_RIG) for x in _OF_ANY_FUNCTION),
 ]
 OPERATIONS = {each.name: each for each in _SHORT}
@@ -125,7 +148,15 @@ def _connected(guest: Guest, cabling: Net) -> None:
 
 # The others have no command log, inject faults of their own, or look at what others have left.
 TESTS = {
-    test.name: Operation(test.name, lambda *_: "", _connected, test.needs, rig=test.rig, test=test)
+    test.name: Operation(
+        test.name,
+        lambda *_: "",
+        _connected,
+        test.needs,
+        rig=test.rig,
+        test=test,
+        can_be_retried=False,
+    )
     for test in catalogue.TESTS
     if test.rig.peers and not test.injects and test.turn == Turn.USUAL
 }

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The odd values that a reply may have, from the device's table of fields."""
+"""The odd values of a reply, an event or a completion, from the device's table of fields."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .cases import COMPLETIONS, REGISTERS, Case
+from .cases import OF_A_REPLY, REGISTERS, Case, event_target, is_command
 
 HOSTILE = "which only a hostile host would send"
 OF_THE_HEADER = "header."
@@ -13,22 +13,29 @@ Layouts = Sequence[Mapping[str, Any]]
 _Field = Mapping[str, Any]
 
 _FAILED_ANYWAY = OF_THE_HEADER + "status"
-# These have no message, and so no table. Any new type of completion may come with new firmware.
-OTHERS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(REGISTERS, ("value=0xffffffffffffffff", "value=0")),
-    **dict.fromkeys(COMPLETIONS, ("type=63", "type=0")),
-}
-OTHERS["rx-completion"] += ("length=65535", "length=0")
+_OF_A_REGISTER = ("value=0xffffffffffffffff", "value=0")
+_CQES = {"rx-completion": "RX", "tx-completion": "TX", OF_A_REPLY: "HWC"}
+_NAMES_IN_A_CASE = {"lengths": "length"}
 
 
-def _fields(layouts: Layouts, command: str) -> dict[str, _Field]:
-    prefixes = {("common", "REPLY_HEADER"): OF_THE_HEADER, ("reply", command): ""}
-    return {
-        prefixes[layout["kind"], layout["name"]] + field["name"]: field
-        for layout in layouts
-        if (layout["kind"], layout["name"]) in prefixes
-        for field in layout["fields"]
-    }
+def _target(layout: Mapping[str, Any]) -> str:
+    if layout["kind"] == "event":
+        return event_target(layout["name"])
+    if layout["kind"] == "cqe":
+        return next((x for x, name in _CQES.items() if name == layout["name"]), "")
+    return str(layout["name"]) if layout["kind"] == "reply" else ""
+
+
+def targets(layouts: Layouts) -> list[str]:
+    """All that have values to spoil"""
+    return [*filter(None, map(_target, layouts)), *REGISTERS]
+
+
+def _fields(layouts: Layouts, target: str) -> dict[str, _Field]:
+    own = [("", x) for x in layouts if _target(x) == target]
+    if is_command(target):
+        own += [(OF_THE_HEADER, x) for x in layouts if x["name"] == "REPLY_HEADER"]
+    return {prefix + field["name"]: field for prefix, layout in own for field in layout["fields"]}
 
 
 def edges(field: _Field) -> list[int]:
@@ -38,13 +45,14 @@ def edges(field: _Field) -> list[int]:
     return [x for x in dict.fromkeys([ones, 0, high + 1, high, low - 1, low]) if 0 <= x <= ones]
 
 
-def oddities(layouts: Layouts, reply: Mapping[str, Any]) -> tuple[str, ...]:
-    """For a reply of the command log: each field's first edge, then its second, and so on."""
-    fields = _fields(layouts, reply["name"])
-    sent = reply["fields"] | {OF_THE_HEADER + x: value for x, value in reply["header"].items()}
+def _ranked(fields: Mapping[str, _Field], sent: Mapping[str, object]) -> tuple[str, ...]:
+    """Each field's first edge, then its second, and so on. An array has its first element's."""
+    firsts = {
+        x: (*value, None)[0] if isinstance(value, list) else value for x, value in sent.items()
+    }
     ranked = sorted(
         (name.startswith(OF_THE_HEADER), rank, name, value)
-        for name, true in sent.items()
+        for name, true in firsts.items()
         if name in fields and name != _FAILED_ANYWAY and isinstance(true, int)
         for rank, value in enumerate(edges(fields[name]))
         if value != true
@@ -52,12 +60,26 @@ def oddities(layouts: Layouts, reply: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(f"{name}={hex(x) if x >> 16 else x}" for _, _, name, x in ranked)
 
 
+def oddities(layouts: Layouts, target: str, message: Mapping[str, Any]) -> tuple[str, ...]:
+    """For a reply or an event of the command log"""
+    header = {OF_THE_HEADER + name: value for name, value in message.get("header", {}).items()}
+    return _ranked(_fields(layouts, target), message["fields"] | header)
+
+
+def oddities_of_unseen(layouts: Layouts, target: str) -> tuple[str, ...]:
+    """For what the log leaves out, so that its true values are not known"""
+    if target in REGISTERS:
+        return _OF_A_REGISTER
+    fields = {_NAMES_IN_A_CASE.get(x, x): field for x, field in _fields(layouts, target).items()}
+    return _ranked(fields, dict.fromkeys(fields, -1))
+
+
 def is_hostile(layouts: Layouts, case: Case) -> bool:
     """An id or a handle has no range, and real firmware sends the one that it uses."""
     if "=" not in case.how:
         return False
     name, value = case.assignment
-    if case.target in OTHERS:
-        return name != "type"
+    if not is_command(case.target):
+        return name != "type"  # any new type of completion may come with new firmware
     field = _fields(layouts, case.target).get(name, {})
     return "min" not in field or not field["min"] <= value <= field["max"]

@@ -19,13 +19,28 @@ from ..suite import net, plugging, rigs
 from ..suite.definition import Definition
 from ..vm.machine import ADAPTER_IN_SYSFS
 from . import replies, tracer
-from .cases import UNBIND, UNBIND_SECONDS, Case, Fault, Kind, is_command, mishaps
+from .cases import (
+    AGAIN,
+    TAKING_AWAY,
+    TAKING_SECONDS,
+    UNBIND,
+    Case,
+    Fault,
+    Kind,
+    event_target,
+    is_command,
+    mishaps,
+)
 from .operations import ALL, Operation
 from .tracer import Point
 
 RECORDED = ":"  # after an operation's name, in that of its run with no mishap
+FALSE_SUCCESS = "reported success"  # in the finding of an operation that has hidden its failure
 
 _ANY_COMPLAINT = (".",)
+_LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib; "
+_RECOVERING = f"sleep {plugging.RECOVERY_SECONDS}"
+_UNSUPPORTED = "not supported"
 _SABOTAGED = Scene(is_sabotaged=True)
 _CASES_FOR_A_MACHINE = 4  # fewer do not pay for its start and its scan for leaks
 
@@ -52,9 +67,7 @@ def _scene(
 ) -> Iterator[str]:
     """Yield the command. Afterwards, the device must be left with nothing."""
     vm, cabling = guest.vm, net.of(guest, is_connected=False)
-    if not vm.machine.why_no_verbs:
-        vm.run("modprobe -a ib_uverbs mana_ib")
-    vm.run(plugging.unbinding(cabling))
+    vm.run(("" if vm.machine.why_no_verbs else _LOADING) + plugging.unbinding(cabling))
     if cabling.first.synthetic:  # or it would bring the port up at a time of its own
         vm.run(f"ip link set {cabling.first.synthetic} down")
     operation.prepare(guest, cabling)
@@ -71,21 +84,33 @@ def _scene(
         cabling.is_connected = False
 
 
+@dataclasses.dataclass(frozen=True)
+class _Ending:
+    has_struck: bool  # the operation got as far as its mishap
+    error: str  # that the user got
+
+
+def _error_of(guest: Guest, command: str) -> str:
+    result = guest.vm.try_run(command)
+    return (process.tail(result.output, 1).strip() or "no message") if result.status else ""
+
+
 def _carry_out(
     operation: Operation, guest: Guest, command: str, scene: Scene, more: Sequence[Fault] = ()
-) -> bool:
-    """Return whether each of these further faults has fired as often as it should."""
-    vm = guest.vm
+) -> _Ending:
+    vm, error = guest.vm, ""
     with guest.faults(*operation.plan, *more):
         if operation.test:
             with guest.inquest.step(vm, scene), contextlib.suppress(SkipError):
                 operation.test.body(guest)
         else:
-            vm.try_run(command)
+            error = _error_of(guest, command)
         if operation.plan:
-            vm.run(f"sleep {plugging.RECOVERY_SECONDS}")
-        faults = vm.state()["faults"][len(operation.plan) :]
-        return all(x["fired"] >= due.get("count", 1) for x, due in zip(faults, more, strict=True))
+            vm.run(_RECOVERING)
+        fired = (each["fired"] for each in vm.state()["faults"][len(operation.plan) :])
+        return _Ending(
+            all(x >= due.get("count", 1) for x, due in zip(fired, more, strict=True)), error
+        )
 
 
 def _points(
@@ -97,12 +122,17 @@ def _points(
     stacks, counts = {(x.target, x.nth): x.stack for x in seen}, Counter[str]()
     for reply in (each for each in messages if each["kind"] == "reply"):
         counts[name := reply["name"]] += 1
-        hows = [x for x in mishaps(name, flags) if x != UNBIND or not operation.test]
+        hows = [how for how in mishaps(name, flags) if operation.suits(how)]
         stack = stacks.get((name, counts[name]), ())
-        yield Point(name, counts[name], stack, (*hows, *replies.oddities(layouts, reply)))
+        yield Point(name, counts[name], stack, (*hows, *replies.oddities(layouts, name, reply)))
+    for event in (each for each in messages if each["kind"] == "event" and each["fields"]):
+        counts[name := event_target(event["name"])] += 1
+        yield Point(name, counts[name], (), replies.oddities(layouts, name, event))
     yield from (each for each in seen if not is_command(each.target))
     for name in operation.unseen:
-        yield Point(name, 1, (), (*mishaps(name, flags), *replies.OTHERS[name]))
+        yield Point(
+            name, 1, (), (*mishaps(name, flags), *replies.oddities_of_unseen(layouts, name))
+        )
 
 
 def recording(operation: Operation, points: list[Point]) -> Definition:
@@ -111,34 +141,60 @@ def recording(operation: Operation, points: list[Point]) -> Definition:
     def body(guest: Guest) -> None:
         with _scene(operation, guest) as command:
             with guest.messages() as messages, tracer.recording(guest.vm) as seen:
-                _carry_out(operation, guest, command, Scene())
-            points[:] = _points(operation, guest, seen, messages)
+                error = _carry_out(operation, guest, command, Scene()).error
+            points[:] = [] if error else _points(operation, guest, seen, messages)
+            if error and _UNSUPPORTED not in error:
+                guest.note(f"{operation.name} fails with no fault: {error}")
+        if error:
+            raise SkipError(error)
 
     return Definition(operation.name + RECORDED, body, operation.rig, injects=True)
 
 
-def _strike(case: Case, guest: Guest, command: str) -> bool:
-    """Return whether the operation got as far as the mishap."""
+def _strike(case: Case, guest: Guest, command: str) -> _Ending:
     operation = ALL[case.operation]
     if case.kind == Kind.ALLOCATION:
         with tracer.failing(guest.vm, case.target, case.nth) as counts:
-            _carry_out(operation, guest, command, _SABOTAGED)
-        return counts[case.target] >= case.nth
-    if case.how == UNBIND:
-        unbinding = plugging.unbinding(net.of(guest, is_connected=False))
-        command = f"(sleep {UNBIND_SECONDS}; {unbinding}) & ({command}) || :; wait"
+            ending = _carry_out(operation, guest, command, _SABOTAGED)
+        return _Ending(counts[case.target] >= case.nth, ending.error)
+    if case.how in TAKING_AWAY:
+        cabling = net.of(guest, is_connected=False)
+        taking = (plugging.unbinding if case.how == UNBIND else plugging.removing)(cabling)
+        command = f"(sleep {TAKING_SECONDS}; {taking}) & ({command}) || :; wait"
+        command += "" if case.how == UNBIND else f"; {plugging.RESCANNING}"
     return _carry_out(operation, guest, command, _SABOTAGED, case.plan)
 
 
+def _afterwards(operation: Operation, guest: Guest, command: str, error: str) -> str:
+    """What is wrong once a failure has passed. A success has to be one, and a retry to work."""
+    name, port = operation.name, net.of(guest, is_connected=False).first
+    is_silent = functools.partial(_error_of, guest, net.reaching_peer(port))
+    if error and (lasting := _error_of(guest, f"{_RECOVERING}; {command}")):
+        return f"{name} still fails when nothing else does: {lasting}"
+    if not error:
+        guest.vm.run(_RECOVERING)
+    if operation.leaves_port_up and is_silent():
+        how = "succeeded when it was tried again" if error else FALSE_SUCCESS
+        return f"{name} {how}, but the port carries no traffic"
+    if not error and (lasting := _error_of(guest, command)):
+        return f"{name} {FALSE_SUCCESS}, but fails the next time: {lasting}"
+    return ""
+
+
 def _try(case: Case, guest: Guest) -> None:
-    vm, has_struck = guest.vm, True
+    operation, has_struck = ALL[case.operation], True
     is_hostile = replies.is_hostile(_layouts(guest), case)
     label = f"with {case.how}, {replies.HOSTILE}" if is_hostile else ""
-    with _scene(ALL[case.operation], guest, label, is_orderly=case.is_orderly) as command:
-        has_struck = _strike(case, guest, command)
-        # Damage often shows only in what comes next.
-        vm.run(f"sleep {plugging.RECOVERY_SECONDS}")
-        vm.try_run(command)
+    with _scene(operation, guest, label, is_orderly=case.is_orderly) as command:
+        ending = _strike(case, guest, command)
+        has_struck = ending.has_struck
+        if not (operation.can_be_retried or case.how == AGAIN):
+            guest.vm.run(_RECOVERING)
+        elif not (has_struck and case.is_a_passing_failure and operation.can_be_retried):
+            # Damage often shows only in what comes next.
+            guest.vm.try_run(f"{_RECOVERING}; {command}")
+        elif problem := _afterwards(operation, guest, command, ending.error):
+            guest.note(problem)
     if not has_struck:
         raise SkipError(f"{case.operation} does not reach that")
 

@@ -31,6 +31,7 @@ class _Registers:
     """By gdb's numbers"""
 
     result: int
+    argument: int
     stack: int
     counter: int
     frame: int = 0
@@ -38,7 +39,7 @@ class _Registers:
 
 
 def _registers(arch: Arch) -> _Registers:
-    return _Registers(0, 31, 32, frame=29, link=30) if arch == ARM64 else _Registers(0, 7, 16)
+    return _Registers(0, 0, 31, 32, 29, 30) if arch == ARM64 else _Registers(0, 5, 7, 16)
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,10 @@ class _Stop:
             found.append(back)
         return found
 
-    def skip_call(self, result: int) -> None:
+    def skip_call(self, failure: calls.Failure) -> None:
         stub, numbers = self._stub, self._numbers
+        if failure.clears_argument:
+            stub.write(stub.register(numbers.argument), bytes(8))
         code, back = stub.read(self.address, 4), self.address + calls.length(self._arch)
         # A function's last call may be a jump, which returns to that function's caller.
         if self._arch == ARM64 and not code[3] & 0x80:
@@ -80,7 +83,7 @@ class _Stop:
             top = stub.register(numbers.stack)
             back = int.from_bytes(stub.read(top, 8), "little")
             stub.set_register(numbers.stack, top + 8)
-        stub.set_register(numbers.result, result)
+        stub.set_register(numbers.result, failure.result)
         stub.set_register(numbers.counter, back)
 
 
@@ -177,8 +180,8 @@ def failing(vm: Vm, target: str, nth: int) -> Iterator[Counter[str]]:
 
     def fail_in_turn(stop: _Stop, callee: str) -> bool:
         counts[callee] += 1
-        if counts[callee] == nth:
-            stop.skip_call(calls.failure_of(callee) or 0)
+        if counts[callee] == nth and (failure := calls.failure_of(callee)):
+            stop.skip_call(failure)
         return counts[callee] < nth
 
     with _watching(vm, places, fail_in_turn):

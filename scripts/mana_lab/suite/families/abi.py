@@ -81,4 +81,4 @@ for _name, (_starts, _look) in GROUPS.items():
     _body.__doc__ = (
         f"Odd arguments leak nothing, and too large ones are refused: {', '.join(_starts)}."
     )
-    TESTS.test(f"abi.{_name}", look=_look)(cabled(_body))
+    TESTS.test(f"abi.{_name}", look=_look, uses_rdma_core=False)(cabled(_body))

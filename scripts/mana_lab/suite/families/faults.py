@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The device misbehaves. The driver may complain, but has to carry on."""
 
-from collections.abc import Callable
-
 from ...guest import health
 from ...guest.guest import Guest
 from .. import net, packets, plugging, relay, rigs
@@ -15,8 +13,6 @@ TESTS = Family(rigs.ETHERNET)
 _UNKNOWN_TYPE, _TX_ERROR_TYPE = 63, 35
 _PROMPT_SECONDS = 5
 _LONGEST_DRAIN_SECONDS = 600  # the drivers wait 120, and a reset may come first
-# A driver can do nothing about a refusal to destroy, so a leak would not be its fault.
-NEVER_FAILED = ("DESTROY_", "DEREGISTER_", "DISABLE_")
 # After the driver's own reset of the function, it still tears down what the device has forgotten.
 _AFTER_A_RESET = ("doorbell-target", "doorbell-page-owner")
 
@@ -90,48 +86,17 @@ def stuck(guest: Guest) -> None:
         vm.run(f"sleep 40; ip link set {port} down", _LONGEST_DRAIN_SECONDS)
 
 
-def _failing(guest: Guest, net: Net, command: str, nth: int, run: str) -> None:
-    vm = guest.vm
-    with guest.faults({"command": command, "nth": nth, "action": "fail"}):
-        vm.try_run(run)
-    vm.run(f"sleep {plugging.RECOVERY_SECONDS}; {plugging.unbinding(net)}")
-
-
 @TESTS.test("faults.probe", rig=rigs.SMALL, look="mana_gd_probe()", injects=True)
 @cabled
 def probe(guest: Guest, net: Net) -> None:
     """The first command of a probe fails, and a later probe works."""
     plugging.unbind(net)
     with guest.step("failing"):
-        _failing(guest, net, "VERIFY_VF_DRIVER_VERSION", 1, plugging.binding(net))
+        with guest.faults({"command": "VERIFY_VF_DRIVER_VERSION", "action": "fail"}):
+            guest.vm.try_run(plugging.binding(net))
+        guest.vm.run(f"sleep {plugging.RECOVERY_SECONDS}; {plugging.unbinding(net)}")
     health.expect_no_leftovers(net.vm)
     guest.vm.run(plugging.binding(net))
-    net.connect()
-
-
-def _commands_of(guest: Guest, action: Callable[[], object]) -> list[tuple[str, int]]:
-    with guest.messages() as messages:
-        action()
-    names = [each["name"] for each in messages if each["kind"] == "request"]
-    cases = [(name, names[: index + 1].count(name)) for index, name in enumerate(names)]
-    return [(name, nth) for name, nth in cases if not name.startswith(NEVER_FAILED)]
-
-
-@TESTS.test("faults.setup", rig=rigs.FAILING, tier=Tier.FULL, look="the error paths", injects=True)
-@cabled
-def setup(guest: Guest, net: Net) -> None:
-    """Each command of a probe, and of bringing a port up, fails in turn."""
-    vm, bind, up = guest.vm, plugging.binding(net), f"ip link set {net.first} up"
-    plugging.unbind(net)
-    for phase, before, run in (("probe", ":", bind), ("port-up", bind, up)):
-        vm.run(before)
-        cases = _commands_of(guest, lambda run=run: vm.run(run))  # type: ignore[misc]
-        plugging.unbind(net)
-        for command, nth in cases:
-            with guest.step(f"{phase}:{command}:{nth}"):
-                vm.run(before)
-                _failing(guest, net, command, nth, run)
-    vm.run(bind)
     net.connect()
 
 

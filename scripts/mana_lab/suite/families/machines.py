@@ -146,11 +146,9 @@ def physical_function(guest: Guest, net: Net) -> None:
 @cabled
 def second_physical_function(guest: Guest, net: Net) -> None:
     """So does the newer kind of physical function, whose registers are those of a VF."""
-    supply = guest.kernel.supply
-    if not (modules := supply.roles["mana"]):
+    if (is_known := guest.kernel.supply.knows_pci_id("pci:v00001414d000000C1")) is None:
         raise SkipError("the driver is built in, so its PCI ids are not known")
-    aliases = (alias for name in modules for alias in supply.aliases[name])
-    guest.require("PCI id of the newer PF", any("v00001414d000000C1" in x for x in aliases))
+    guest.require("PCI id of the newer PF", is_known)
     plugging.replug(net, {"mode": "pf2"})
     _use_physical_function(guest, net)
 
