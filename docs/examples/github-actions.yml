@@ -47,3 +47,23 @@ jobs:
         with:
           name: mana-results-${{ matrix.shard }}
           path: results/results.*
+  # This shows the findings on the diff. It may write, so it is kept apart from the patch's code.
+  annotate:
+    needs: review
+    if: always()
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      security-events: write
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3]
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: mana-results-${{ matrix.shard }}
+      - uses: github/codeql-action/upload-sarif@v3
+        with:
+          sarif_file: results.sarif
+          category: mana-${{ matrix.shard }}
