@@ -1,16 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A series is reviewed as its author or its maintainer would have it."""
 
-import json
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 from stand_ins import ETHERNET
-from user import git, lab, put_driver
+from user import git, lab, put_driver, review
 
-from mana_lab.base import process, sandbox
 from mana_lab.bugs import descriptions
 from mana_lab.images.kernel.driver import Edit
 
@@ -29,15 +27,6 @@ def commit(*states):
         put_driver("linux", *edits)
         git("-C", "linux", "add", ".")
         git("-C", "linux", "commit", "-m", f"patch {number}")
-
-
-def review(*options, status):
-    has_sandbox = (
-        process.capture([*sandbox.command([], Path.cwd(), Path("/a")), "true"]).returncode == 0
-    )
-    options += () if has_sandbox else ("--trust",)
-    output = lab("review", "--driver", "linux", *options, status=status)
-    return output, json.loads(Path("out/results.json").read_text())["patches"]
 
 
 def line_of(text):
@@ -95,3 +84,21 @@ def test_a_warning_a_makefile_and_too_little_coverage():
     assert {each["kind"] for each in patch["findings"]} == {"warning", "coverage"}
     assert any("__be32" in each["message"] for each in patch["findings"])
     assert not Path("escaped").exists()
+
+
+@pytest.mark.full
+def test_a_phase_that_fails_by_itself_is_repeated_alone():
+    commit([], [Edit(FILE, BEFORE_THE_BUFFERS, "\tif (new_mtu == 3000)\n\t\treturn -EIO;")])
+    _, (patch,) = review("HEAD", "--case", "mtu:", status=1)
+    (finding,) = patch["findings"]
+    assert finding["message"].startswith("mtu fails with no fault")
+    assert finding["repeat"].endswith(" --case mtu:")
+
+
+@pytest.mark.full
+def test_an_error_that_is_swallowed_is_a_finding():
+    commit([], [Edit(FILE, "\n\treturn err;", "\n\treturn 0;", "mana_change_mtu")])
+    _, (patch,) = review("HEAD", "--case", "mtu:CONFIG_VPORT_TX:1", status=1)
+    assert [each["message"] for each in patch["findings"]] == [
+        "mtu reported success, but the port carries no traffic"
+    ]

@@ -120,9 +120,9 @@ def test_a_driver_is_built_as_the_user_has_it():
     put("script", "ip link set $INTERFACE mtu 4000; dmesg -c > /dev/null")
     command = ["run", "--kernel", "6.12", *SMALL, "--driver", "linux", "--script", "script"]
     output = lab(*command, status=1)
-    assert re.search(
-        r"\d: the kernel logged .*WARNING.*mana_change_mtu", outcome("script")["detail"]
-    )
+    line = Path("linux", MANA, "mana_en.c").read_text().partition("int idle")[0].count("\n") + 1
+    warning = rf"{MANA}/mana_en\.c:{line}: the kernel logged .*WARNING.*mana_change_mtu"
+    assert re.match(warning, outcome("script")["detail"])
     assert re.search(r"mana_en\.c:\d+:\d+: warning: unused variable .idle", output)
     assert "dimlib" in machines()[0]["build_ids"]
     assert "unused variable" in lab(*command, "--allow-log", "mana_change_mtu")

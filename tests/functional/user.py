@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from mana_lab.base import process, sandbox
 from mana_lab.base.errors import GoneError
 from mana_lab.base.paths import BUILD, CHECKOUT
 from mana_lab.images.kernel import built, driver
@@ -70,3 +71,12 @@ def git(*arguments):
     settings = ["-c", "user.name=a", "-c", "user.email=a@b", "-c", "commit.gpgsign=false"]
     command = ["git", *settings, *arguments]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def review(*options, status):
+    has_sandbox = (
+        process.capture([*sandbox.command([], Path.cwd(), Path("/a")), "true"]).returncode == 0
+    )
+    options += () if has_sandbox else ("--trust",)
+    output = lab("review", "--driver", "linux", *options, status=status)
+    return output, json.loads(Path("out/results.json").read_text())["patches"]

@@ -2,6 +2,7 @@
 """What a change touches, which of its lines ran, and what is chosen to reach them."""
 
 import dataclasses
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from mana_lab.guest.health import Verdict
 from mana_lab.images.kernel import diagnostics
 from mana_lab.images.kernel.lines import Line
-from mana_lab.review import behaviour, change, choosing, csource, exercise, mishaps
+from mana_lab.review import behaviour, builds, change, choosing, csource, exercise, mishaps
 from mana_lab.review.records import Result
 from mana_lab.suite import catalogue
 from mana_lab.suite.definition import Definition, Turn
@@ -128,7 +129,8 @@ def test_a_line_counts_by_itself_and_a_deletion_by_its_function():
 
 def test_only_tests_that_reach_a_change_are_run():
     known = ran("probe") | ran("one", (24, "make")) | ran("two", (12, "undo"))
-    assert choosing.reaching(changed("NULL", "0"), known, ["one", "two", "new"]) == ["two", "new"]
+    offered = [Definition(name, print) for name in ("one", "two", "new")]
+    assert choosing.Reach(changed("NULL", "0"), known, offered).running == ["two", "new"]
 
 
 def first_of(altered, **tests):
@@ -138,7 +140,7 @@ def first_of(altered, **tests):
         known[name] = dataclasses.replace(ran(name, *lines)[name], seconds=seconds)
         turn = {"reload": Turn.LATE, "scan": Turn.LEAK_SCAN}.get(name, Turn.USUAL)
         offered.append(Definition(name, print, Rig(rig), look=look, turn=turn))
-    return set(choosing.first(altered, known, offered))
+    return set(choosing.Reach(altered, known, offered).first())
 
 
 def test_slow_tests_that_only_repeat_others_are_spared():
@@ -197,6 +199,24 @@ def test_a_function_that_sends_a_command_gets_odd_replies_and_events():
         x.removeprefix("mtu:DESTROY_PD:1") for x in mishaps.cases(changed("NULL", "0"), recorded)
     ]
     assert found == [":ports=0", "", ":drop", ":throttle"]
+
+
+def test_the_old_warnings_of_an_rdma_core_that_the_parent_did_not_build_are_not_new():
+    core = "drivers/infiniband/core/umem.c"
+    sources = [{core: "int a;\nint b;\n"}, {core: "int a;\nint c;\n"}]
+    said = "".join(f"{core}:{line}:1: warning: odd\n" for line in (1, 2))
+    before = SimpleNamespace(warnings="", sources=dict)
+    after = SimpleNamespace(warnings=said, sources=sources[1].copy)
+    assert [x.line for x in builds.comparable_warnings(before, after, sources)[1]] == [2]
+    assert [x.line for x in builds.comparable_warnings(after, after, sources)[1]] == [1, 2]
+
+
+def test_only_a_function_that_reads_an_entry_gets_odd_ones():
+    point = Point("rx-completion", 1, (), ("throttle", "type=63", "type=0", "length=9"))
+    recorded = ran("probe:") | ran("traffic:", (12, "undo"), points=[point])
+    assert mishaps.cases(changed("NULL", "0"), recorded) == []
+    found = mishaps.cases(changed("NULL", "p->cqe"), recorded)
+    assert [name.rpartition(":")[2] for name in found] == ["type=63", "length=9", "type=0"]
 
 
 def test_only_a_warning_that_is_one_more_is_new():

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """How a patch is set against its parent, and how that is written."""
 
+import dataclasses
 import json
 from html.parser import HTMLParser
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -11,12 +13,16 @@ import pytest
 from mana_lab.guest.health import Finding, Kind, Verdict
 from mana_lab.images.kernel.lines import Line
 from mana_lab.review import change
+from mana_lab.review.names import BEHAVIOUR, recording_of
 from mana_lab.review.records import Result
 from mana_lab.review.reports import files
-from mana_lab.review.trying import Pair, Scope
+from mana_lab.review.scope import Scope
+from mana_lab.review.trying import Pair
 from mana_lab.review.verdicts import ChangedLine, Judgement, Remark, Review
 from mana_lab.runner.output import Output, is_ours
+from mana_lab.runner.trials import STOPPED
 from mana_lab.suite import catalogue
+from mana_lab.sweep.operations import OPERATIONS
 from mana_lab.sweep.tracer import Point
 
 SPLAT = Finding(
@@ -33,6 +39,8 @@ SKIP = "skip"
 
 class MadeUpBench:
     """Its test has these findings in its first run, and those in each later one."""
+
+    may_share = False
 
     def __init__(self, first, later=None):
         self._findings, self.records = [first, first if later is None else later], self
@@ -73,8 +81,8 @@ class MadeUpBench:
 )
 def test_a_patch_answers_only_for_what_its_parent_lacks(parent, child, outcome):
     scope = Scope(catalogue.pick(["mtu"]), is_narrowed=True)
-    found = Pair(MadeUpBench(*parent), MadeUpBench(*child), scope, "x").run(
-        change.between({}, {}), []
+    found = Pair(MadeUpBench(*parent), MadeUpBench(*child), scope, change.between({}, {}), "x").run(
+        []
     )
     kinds = ("new", "gone", "uncovered", "unconfirmed")
     assert {kind for kind in kinds if getattr(found, kind)} == outcome
@@ -82,15 +90,22 @@ def test_a_patch_answers_only_for_what_its_parent_lacks(parent, child, outcome):
 
 SOURCE = "int f(void)\n{\n\tif (a())\n\t\treturn -1;\n\treturn 0;\n}\n"
 LINES = [Line("a.c", number, "f") for number in (3, 4, 5)]
+BOTH = ["frames.send", "xdp.pass"]  # the parent's results do not say what these reach
+SCAN = "leaks.ethernet"
 CASES = [f"probe:kmalloc:{nth}" for nth in (1, 2, 3)]
 
 
 class ScriptedBench(MadeUpBench):
     """All run the first of LINES, and one the second too. It keeps the names that it has run."""
 
+    flaky = ()
+
     def __init__(self, findings, failing="", caller="g"):
         super().__init__(findings)
         self.names, self._failing, self._caller = set(), failing, caller
+
+    def scans(self, names):
+        return [SCAN] if {*names} & {*BOTH} else []
 
     def lines_with_code(self):
         return set(LINES)
@@ -108,14 +123,25 @@ class ScriptedBench(MadeUpBench):
             points=points if name == "probe:" else (),
         )
 
-    def run(self, names, *_, **__):
-        self.names |= {*names}
-        return {name: self._result(name) for name in names}
+    def run(self, names, _title, lookout=None, *, is_again=False):
+        results = {}
+        for name in [*sorted(names, key=lambda x: (x != "probe", x)), *self.scans(names)]:
+            if lookout and lookout.has_enough:
+                results[name] = Result(name, Verdict.SKIP, STOPPED)
+                continue
+            self.names.add(name)
+            results[name] = result = self._result(name)
+            if is_again and name in self.flaky:
+                results[name] = Result(name, Verdict.PASS)
+            if lookout:
+                test = SimpleNamespace(name=name)
+                lookout.see(SimpleNamespace(test=test, skipped="", **vars(result)))
+        return results
 
 
-def tried(parent, child):
+def tried(parent, child, tests=("mtu",), **scope):
     altered = change.between({"a.c": SOURCE}, {"a.c": SOURCE.replace("-1", "-2")})
-    return Pair(parent, child, Scope(catalogue.pick(["mtu"])), "x").run(altered, [])
+    return Pair(parent, child, Scope(catalogue.pick(tests), **scope), altered, "x").run([])
 
 
 def test_the_parent_gets_only_the_cases_that_can_tell_something():
@@ -133,9 +159,56 @@ def test_a_finding_whose_case_has_another_name_on_the_parent_is_not_new():
     assert found.new == []
 
 
+@pytest.mark.parametrize(("function", "verdict"), [("f", "new"), ("further", "uncovered")])
+def test_a_case_that_fails_on_both_sides_is_the_patchs_if_it_fails_in_the_change(function, verdict):
+    old, new = (Finding(Kind.CRASH, f"crashed in {name}+0x8") for name in ("elsewhere", function))
+    found = tried(ScriptedBench({CASES[0]: [old]}), ScriptedBench({CASES[0]: [new]}))
+    assert {symptom.finding for symptom, _ in getattr(found, verdict)} == {new}
+
+
 def test_the_spared_tests_run_while_a_changed_line_has_not():
     found = tried(ScriptedBench({}), ScriptedBench({"mtu": [SPLAT]}, failing="mtu"))
     assert ([x.tests for x, _ in found.new], found.tests_left_out) == ([["mtu"]], [])
+
+
+def tried_with_both(child, **scope):
+    parent = ScriptedBench({})
+    known = parent.run(["probe", *map(recording_of, OPERATIONS), BEHAVIOUR], "")
+    parent.read = lambda _: known
+    return tried(parent, child, BOTH, **scope)
+
+
+def test_a_review_ends_at_the_first_finding_unless_it_is_thorough():
+    for is_thorough, due in ((False, BOTH[:1]), (True, BOTH)):
+        child = ScriptedBench({BOTH[0]: [SPLAT], BOTH[1]: [KNOWN]})
+        found = tried_with_both(child, is_thorough=is_thorough)
+        assert [name for symptom, _ in found.new for name in symptom.tests] == due
+        assert (child.names & {*BOTH}, found.has_stopped) == ({*due}, not is_thorough)
+
+
+def test_a_symptom_that_does_not_repeat_hides_no_later_finding():
+    child = ScriptedBench({BOTH[0]: [SPLAT], BOTH[1]: [KNOWN]})
+    child.flaky = BOTH[:1]
+    found = tried_with_both(child)
+    assert [x.finding for x, _ in found.new] == [KNOWN]
+    assert {x.finding for x, _ in found.unconfirmed} == {SPLAT}
+
+
+def test_a_symptom_that_does_not_repeat_costs_no_scan_for_leaks():
+    child = ScriptedBench({BOTH[1]: [SPLAT], SCAN: [Finding(Kind.LEAK, "lost")]})
+    child.flaky = BOTH[1:]
+    ((symptom, witnesses),) = tried_with_both(child).new
+    assert (symptom.finding.text, len(witnesses)) == ("lost", 1)
+
+
+def test_a_renamed_function_keeps_its_tests_and_its_failures():
+    altered = change.between({"a.c": SOURCE}, {"a.c": SOURCE.replace("int f", "int other")})
+    child, kept = ScriptedBench({}), {}
+    child.write = lambda _, results: kept.update(results)
+    altered = dataclasses.replace(altered, is_cosmetic=True)
+    Pair(ScriptedBench({}), child, Scope(catalogue.pick(["mtu"])), altered, "x").run([])
+    assert not child.names & {*CASES, "mtu"}
+    assert kept["mtu"].functions == {kept["probe:"].points[0].stack[0].function} == {"other"}
 
 
 HOSTILE = "<script>a</script> | [b](c) ``` # SKIP \x1b[2J\udce9 {0} @all"

@@ -15,14 +15,15 @@ from ..base.paths import SCRATCH_PREFIX
 from ..images.choice import Choice
 from ..review import series
 from ..review.builds import Builds
-from ..review.names import is_case, is_test
+from ..review.names import LOADS, is_test
 from ..review.reports import files, text
 from ..review.reviewer import LOGS, Job, Reviewer
+from ..review.scope import Scope
 from ..review.series import Series
-from ..review.trying import Scope
 from ..review.verdicts import Judgement, Review
 from ..runner import output, setup
 from ..suite import catalogue
+from ..suite.definition import Tier
 from ..sweep.scenes import case_named, check_under_netvsc
 from . import arguments, run
 
@@ -68,18 +69,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _scope(options: argparse.Namespace, request: setup.Request) -> Scope:
-    named = [case_named(x.strip()) for each in options.case for x in each.split(",")]
+    words = [x.strip() for each in options.case for x in each.split(",")]
+    named = [case_named(word) for word in words if word not in LOADS]
     if request.has_netvsc:
         check_under_netvsc(case.operation for case in named)
-    cases = list(map(str, named))
+    cases = [*map(str, named), *(word for word in words if word in LOADS)]
     if options.test or options.script or cases:
         only_cases = not (options.test or options.script)
         tests = (
             catalogue.pick([catalogue.FIRST]) if only_cases else arguments.tests(options, request)
         )
-        return Scope(tests, cases, is_narrowed=True)
+        return Scope(tests, cases, is_narrowed=True, is_thorough=True)
     names = [test.name for test in arguments.tests(options, request)]
-    is_as_asked = options.tier or request.has_netvsc
+    is_as_asked = options.tier == Tier.SMOKE or request.has_netvsc
     more = [] if is_as_asked else _BEYOND_THE_STANDARD
     return Scope(catalogue.pick(names + more), is_thorough=bool(options.tier))
 
@@ -100,9 +102,9 @@ def _repeating(
     words = ["--patch", str(offset + number), "--kernel", machine.name]
     words += ["--arch", machine.arch.debian] if machine.arch else []
     words += ["--page-size", f"{machine.page_kib}K"] if machine.page_kib else []
-    if all(is_test(name) or is_case(name) for name in names):
-        for option, is_its in (("--test", is_test), ("--case", is_case)):
-            words += [option, ",".join(own)] if (own := [*filter(is_its, names)]) else []
+    for option, is_its in (("--test", True), ("--case", False)):
+        own = [name for name in names if is_test(name) == is_its]
+        words += [option, ",".join(own)] if own else []
     return arguments.repeating(typed, _NOT_REPEATED, words)
 
 

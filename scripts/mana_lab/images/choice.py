@@ -13,7 +13,7 @@ from pathlib import Path
 from ..base import versions
 from ..base.arch import ARM64, X86_64, Arch
 from ..base.console import listed
-from ..base.errors import BuildError, GoneError, UsageError
+from ..base.errors import BuildError, UsageError
 from . import guests
 from .kernel import (
     archive,
@@ -67,7 +67,16 @@ def _is_source_tree(path: Path) -> bool:
 def _has_built_in(base: Kernel | BuildDirectory) -> bool:
     if isinstance(base, Kernel):
         return any(map(base.supply.is_built_in, driver.MODULE_DIRECTORIES))
-    return "y" in map(base.settings.get, kbuild.KCONFIGS)
+    return base.has_driver_built_in
+
+
+def _staleness(built: BuildDirectory, laid: Overlay | None) -> str | None:
+    """Why it has to be built again"""
+    if not trees.is_source(built.source()):
+        return None
+    # The drivers' Kconfig is judged against the kernel's, which has to be what was built.
+    replaced = laid.changes.keys() - kbuild.KCONFIGS.values() if laid else set()
+    return next(staleness.reasons(built, replaced), None)
 
 
 def _with_driver(base: BuiltKernel | BuildDirectory | ShippedKernel, laid: Overlay) -> Kernel:
@@ -89,11 +98,8 @@ def _with_driver_from_headers(kernel: Kernel, found: headers.Headers, tree: Tree
     whole = tree.whole_drivers()
     wanted = [name for name in driver.MODULE_DIRECTORIES if kernel.has(name)]
     borrows = headers.is_debians(kernel.release) and not {*whole} >= {*wanted}
-    if whole and borrows:
-        try:
-            fitting.drivers_of(archive.series_of(kernel.release))
-        except GoneError:
-            borrows = False  # the kernel's own module stays, as with any other distribution's
+    if whole and borrows and fitting.absence(archive.series_of(kernel.release)):
+        borrows = False  # the kernel's own module stays, as with any other distribution's
     if not (whole or borrows):
         raise UsageError(
             f"{tree.label} has no Makefile of a driver, and the lab has no source for Linux "
@@ -153,8 +159,9 @@ class Choice:
         """Why a whole kernel will be built, if one will."""
         if isinstance(base := self._base, kbuild.Target):
             return f"{self.name} is a source tree, of which only the first build is slow"
-        if not (self.driver and self.given_headers) and self._staleness:
-            return f"{self.name} is out of date, since {self._staleness}"
+        if isinstance(base, BuildDirectory) and not (self.driver and self.given_headers):
+            reason = _staleness(base, self._laid_over(base))
+            return f"{self.name} is out of date, since {reason}" if reason else ""
         is_due = isinstance(base, BuiltKernel) and not base.was_built()
         return f"{self.name} is built once, and then kept" if is_due else ""
 
@@ -260,19 +267,9 @@ class Choice:
     def _laid_over(self, built: BuildDirectory) -> Overlay | None:
         return overlay.lay(self.driver, built.source()) if self.driver else None
 
-    @functools.cached_property
-    def _staleness(self) -> str | None:
-        """Why a build directory has to be built again"""
-        built = self._base
-        if not isinstance(built, BuildDirectory) or not trees.is_source(built.source()):
-            return None
-        laid = self._laid_over(built)
-        # The drivers' Kconfig is judged against the kernel's, which has to be what was built.
-        replaced = laid.changes.keys() - kbuild.KCONFIGS.values() if laid else set()
-        return next(staleness.reasons(built, replaced), None)
-
     def _from_build(self, built: BuildDirectory) -> Kernel:
-        laid, reason = self._laid_over(built), self._staleness
+        laid = self._laid_over(built)
+        reason = _staleness(built, laid)
         with trees.rebuilt(built, reason) if reason else contextlib.nullcontext(built) as fresh:
             kernel = _with_driver(fresh, laid) if laid else fresh.get(given=self.modules)
             if not reason:

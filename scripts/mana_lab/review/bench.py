@@ -3,7 +3,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 from ..base.errors import LabError
 from ..guest import placement
@@ -15,13 +15,14 @@ from ..runner import line_coverage, setup, trials
 from ..runner.attempt import Attempt
 from ..runner.results import Trial
 from ..runner.setup import Request
-from ..suite import catalogue
+from ..suite import catalogue, rigs
 from ..suite.definition import Definition, Turn
 from ..suite.families import leaks
 from ..sweep import scenes
 from ..sweep.operations import OPERATIONS
 from ..sweep.tracer import Point
 from . import behaviour
+from .lookout import Lookout
 from .names import BEHAVIOUR, OF_CASES, is_case, is_test, recording_of
 from .records import Records, Result, Results
 
@@ -32,7 +33,9 @@ class _Batch:
     def __init__(self, names: Collection[str], tests: Sequence[Definition]) -> None:
         self.points: dict[str, list[Point]] = defaultdict(list)
         self.facts: behaviour.Facts = {}
-        own = [test for test in tests if test.name in {*names, catalogue.FIRST}]
+        # Whoever asks for a test of another rig alone has seen the driver probe.
+        has_users = any(test.name in names and test.rig == rigs.USERS for test in tests)
+        own = [x for x in tests if x.name in names or (has_users and x.name == catalogue.FIRST)]
         own += [behaviour.definition(self.facts)] if BEHAVIOUR in names else []
         own += [
             scenes.recording(operation, self.points[recording_of(name)])
@@ -69,6 +72,11 @@ class Bench:
         with setup.machine(request, kernel) as machine:
             self.records = Records(machine, repr([request.policy, request.seconds]))
 
+    @property
+    def may_share(self) -> bool:
+        """Whether another bench's machines may run beside its own"""
+        return not (self._request.jobs or self._request.is_alone)
+
     def lines_with_code(self) -> set[Line]:
         return self._meter.lines_with_code
 
@@ -76,11 +84,12 @@ class Bench:
         self,
         names: Collection[str],
         title: str,
-        on_attempt: Callable[[Attempt], None] = lambda _: None,
+        lookout: Lookout | None = None,
         *,
         is_again: bool = False,
     ) -> Results:
-        key = repr([sorted(names), is_again])
+        """Those that the lookout has stopped are skipped, with the reason STOPPED."""
+        key = repr([sorted(names), is_again, bool(lookout and lookout.may_stop)])
         if (kept := self.records.read(key) if names else {}) is not None:
             return kept
         batch = _Batch(names, self._tests)
@@ -88,11 +97,15 @@ class Bench:
 
         def note(attempt: Attempt) -> None:
             stretches.end(attempt.test.name, attempt.files)
-            on_attempt(attempt)
+            if lookout:
+                lookout.see(attempt)
+
+        def has_enough() -> bool:
+            return bool(lookout and lookout.has_enough)
 
         definitions, number = list(map(_afresh, batch.definitions)), len(self.trials) + 1
         trial = trials.try_kernel(
-            title, number, self.kernel, definitions, self._request, self._meter, note
+            title, number, self.kernel, definitions, self._request, self._meter, note, has_enough
         )
         self.trials.append(trial)
         if errors := [each for each in trial.outcomes if each.verdict == Verdict.ERROR]:

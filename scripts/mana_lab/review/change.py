@@ -18,6 +18,7 @@ _OF_THE_PAIR = re.compile(
     r"NETDEV_(CHANGE\w*|UP|DOWN|GOING_DOWN|(UN)?REGISTER)|\w*netdevice_notifier\w*|IFF_SLAVE"
     r"|\w*_upper_dev\w*|\w*_primary_netdev\w*|ib_device_[sg]et_netdev"
 )
+_OF_ENTRIES = re.compile(r"(\w+_)?[ce]qe(_\w+)?|gdma_(event|comp)|hwc_rx_oob|mana_gd_r(32|64)")
 _DECLARED = re.compile(r"(\w+)\s*(?:\[[^]]*\]\s*)*(?:[;,:]|=)|=\s*&?(\w+)")
 
 
@@ -36,6 +37,11 @@ class Change:
     after: Source
     hunks: Sequence[Hunk]
     has_other_code: bool = False  # that is built, outside the drivers
+    is_cosmetic: bool = False  # it compiles to the same code
+
+    @property
+    def has_code(self) -> bool:
+        return self.has_other_code or any(hunk.is_code for hunk in self.hunks)
 
     @functools.cached_property
     def functions(self) -> set[str]:
@@ -61,22 +67,25 @@ class Change:
 
     @functools.cached_property
     def new_functions(self) -> set[str]:
-        return self.functions - {each.name for each in csource.all_in(self.before)}
+        old = {each.name for each in csource.all_in(self.before)}
+        return self.functions - old - {*self.renamed.values()}
 
     @functools.cached_property
     def is_unbounded(self) -> bool:
         """It alters something of which no function is known to be the only user."""
-        has_entry_point = any(
-            not csource.callers(self.after, [name]) and not self._is_renamed(name)
-            for name in self.new_functions
-        )
+        has_entry_point = any(not csource.callers(self.after, [x]) for x in self.new_functions)
         is_unplaced = any(hunk.is_code and not hunk.functions for hunk in self.hunks)
         return self.has_other_code or has_entry_point or is_unplaced
 
-    def _is_renamed(self, name: str) -> bool:
-        old, new = ({x.name: x for x in csource.all_in(side)} for side in (self.before, self.after))
-        words = new[name].words - {name}
-        return any(x.words - {x.name} == words for x in old.values() if x.name not in new)
+    @functools.cached_property
+    def renamed(self) -> dict[str, str]:
+        """Each function's new name, by its old one"""
+        old, new = (
+            {x.name: x.words - {x.name} for x in csource.all_in(side) if x.kind == "function"}
+            for side in (self.before, self.after)
+        )
+        gone, come = old.keys() - new.keys(), new.keys() - old.keys()
+        return {was: now for was in sorted(gone) for now in sorted(come) if old[was] == new[now]}
 
     @functools.cached_property
     def lines(self) -> set[tuple[str, int]]:
@@ -90,6 +99,11 @@ class Change:
     @property
     def depends_on_page_size(self) -> bool:
         return self._mentions(_OF_PAGE_SIZE)
+
+    @property
+    def reads_entries(self) -> bool:
+        """Or registers. No stack shows who will read one."""
+        return self._mentions(_OF_ENTRIES)
 
     @property
     def depends_on_the_pf(self) -> bool:

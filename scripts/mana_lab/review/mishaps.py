@@ -5,17 +5,17 @@ import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from ..sweep.cases import Case
+from ..sweep.cases import Case, is_command
 from ..sweep.operations import OF_THE_PF, OPERATIONS
 from ..sweep.replies import OF_THE_HEADER
 from ..sweep.tracer import Point
 from .change import Change
-from .names import recording_of
+from .names import is_case, recording_of
 from .records import Result, Results
 
 MOST_CASES = 32
 
-_MOST_FAILURES = 20  # of those, while there are other mishaps to try
+_MOST_FAILURES = 26  # of those, while there are other mishaps to try
 _MOST_TELLING = 8
 
 _Place = tuple[str, Point]  # with its operation
@@ -78,6 +78,19 @@ def _other_mishaps(functions: Collection[str], groups: Sequence[list[_Place]]) -
     return _in_turns([replies, _in_turns(others)])
 
 
+def _odd_entries(change: Change, recorded: Results) -> list[Case]:
+    """Of the first operation that runs a changed function. The fields take turns."""
+    for operation in (x for x in OPERATIONS if OPERATIONS[x].unseen and change.reads_entries):
+        if (own := recorded.get(recording_of(operation))) and own.functions & change.functions:
+            by_field = defaultdict(list)
+            for point in (each for each in own.points if not is_command(each.target)):
+                for how in (each for each in point.hows if "=" in each):
+                    field = (point, how.partition("=")[0])
+                    by_field[field].append(_case((operation, point), how))
+            return _in_turns(by_field.values())
+    return []
+
+
 def cases(change: Change, recorded: Results) -> list[str]:
     """Each line's first failure, then its last, which leaves more to undo, then other mishaps."""
     own, of_callers = (list(_by_call(x, recorded)) for x in (change.functions, change.callers))
@@ -88,6 +101,7 @@ def cases(change: Change, recorded: Results) -> list[str]:
     ends = (group[end] for groups in orderly for end in (0, -1) for group in groups if group)
     failures = list(dict.fromkeys(ends))
     others = [case for case in _other_mishaps(change.functions, own) if case not in failures]
+    others = _in_turns([others, _odd_entries(change, recorded)])
     ranked = [
         *failures[:_MOST_FAILURES],
         *others[: MOST_CASES - _MOST_FAILURES],
@@ -95,6 +109,18 @@ def cases(change: Change, recorded: Results) -> list[str]:
         *others,
     ]
     return list(map(str, dict.fromkeys(ranked)))
+
+
+def plain_failures(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not Case.parse(name).how]
+
+
+def seconds(change: Change, known: Results) -> float:
+    """That the cases will take. Each costs about as much as the quickest recording."""
+    times = [
+        known[x].seconds for x in map(recording_of, OPERATIONS) if x in known and known[x].points
+    ]
+    return len(cases(change, known)[:MOST_CASES]) * min(times, default=0)
 
 
 def are_alike(recorded: Results, others: Results) -> bool:
@@ -110,7 +136,7 @@ def telling(change: Change, clean: Results, tried: Results) -> list[str]:
     """A few cases that each took a new way through the change, and so may show what it mends."""
     functions = change.functions | change.callers
     seen, found = {line for each in clean.values() for line in each.lines}, {}
-    for name in filter(tried.__contains__, cases(change, clean)):
+    for name in filter(is_case, tried):
         if new := {line for line in tried[name].lines - seen if line.function in functions}:
             found[name] = any((line.file, line.number) in change.lines for line in new)
             seen |= new

@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a review runs, told by its name, since that is what a user gives to repeat it."""
 
+from ..sweep.operations import OPERATIONS
 from ..sweep.scenes import RECORDED
 
 BEHAVIOUR = "behaviour"
+LOADS = (BEHAVIOUR, *(name + RECORDED for name in OPERATIONS))  # which run with no failure
 OF_CASES = "cases."  # before the name of a scan for leaks that follows cases
 
 

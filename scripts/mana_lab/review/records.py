@@ -38,6 +38,13 @@ class Result:
     def functions(self) -> set[str]:
         return {line.function for line in self.lines}
 
+    def renaming(self, functions: Mapping[str, str]) -> "Result":
+        def anew(line: Line) -> Line:
+            return Line(line.file, line.number, functions.get(line.function, line.function))
+
+        points = (dataclasses.replace(x, stack=tuple(map(anew, x.stack))) for x in self.points)
+        return dataclasses.replace(self, lines=frozenset(map(anew, self.lines)), points=(*points,))
+
 
 Results = dict[str, Result]
 

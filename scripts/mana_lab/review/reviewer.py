@@ -22,11 +22,13 @@ from . import builds, change, choosing, exercise
 from .bench import Bench
 from .builds import Builds
 from .change import Change
+from .confirming import Evidence
 from .judging import Symptom
 from .names import is_case, is_scan
 from .records import Results
+from .scope import Scope
 from .series import Patch, Series
-from .trying import Evidence, Pair, Scope
+from .trying import Pair
 from .verdicts import Difference, Judgement, Remark, Review
 
 LOGS = "review.logs"
@@ -109,7 +111,8 @@ class Reviewer:
                 return tree
             except _NOT_BUILDING as error:
                 if not (tree := parents.pop(tree, "")):
-                    raise LabError(f"its parent does not build: {error}") from None
+                    remedy = "if it is for another kernel, give that as --kernel"
+                    raise LabError(f"its parent does not build ({remedy}): {error}") from None
 
     def _sides(self, machine: Choice, parent: str, patch: Patch) -> tuple[Bench, Bench]:
         before = self._bench(machine, parent, f"before {patch.commit}")
@@ -118,25 +121,48 @@ class Reviewer:
         except _NOT_BUILDING as error:
             raise _PatchError(f"It does not build: {error}") from None
 
-    def _further_machines(self, altered: Change, judged: Judgement) -> list[Choice]:
+    def _further_machines(self, altered: Change) -> list[Choice]:
         if not altered.depends_on_page_size or self._job.scope.is_narrowed:
             return []
-        further = builds.with_other_pages(self._job.machines)
-        if not further and len(self._job.machines) == 1:
-            judged.notes.append("The change depends on the page size, and only one was tried.")
-        setup.prepare(self._job.request, further)
+        setup.prepare(self._job.request, further := builds.with_other_pages(self._job.machines))
         return further
+
+    def _is_cosmetic(self, altered: Change, parent: str, patch: Patch) -> bool:
+        """On each machine that would try it"""
+
+        def is_so_on(machine: Choice) -> bool:
+            return builds.have_the_same_code(
+                *(x.kernel for x in self._sides(machine, parent, patch))
+            )
+
+        return (
+            altered.has_code
+            and not (altered.has_other_code or altered.new_functions or self._job.min_coverage)
+            and not self._job.scope.is_thorough
+            and all(map(is_so_on, self._job.machines))
+            and all(map(is_so_on, self._further_machines(altered)))
+        )
 
     def _stages(
         self, altered: Change, judged: Judgement, results: Results
     ) -> Iterator[tuple[Choice, Scope]]:
         """The caller adds what each stage finds to the results, which decide on the next."""
         job = self._job
-        first, *others = (*job.machines, *self._further_machines(altered, judged))
+        first, *others = job.machines
         yield first, job.scope
-        for machine in others:
+        further = [] if judged.has_stopped else self._further_machines(altered)
+        is_all_asked = judged.has_stopped or job.scope.is_narrowed
+        if altered.depends_on_page_size and not (others or further or is_all_asked):
+            judged.notes.append("The change depends on the page size, and only one was tried.")
+        if altered.is_cosmetic:
+            judged.notes.append(
+                "The drivers compile to the same code as before, so tests ran only to show which "
+                "lines they reach."
+            )
+            return
+        for machine in (*others, *further):
             yield machine, job.scope.narrowed_to(results)
-        if altered.depends_on_the_pair and not (job.scope.is_narrowed or job.request.has_netvsc):
+        if altered.depends_on_the_pair and not (is_all_asked or job.request.has_netvsc):
             setup.prepare(job.request, [machine := builds.with_hyperv(first)])
             yield machine, _OF_THE_PAIR
             judged.notes.append(_about_the_pair(results))
@@ -189,7 +215,13 @@ class Reviewer:
         self._open |= {fingerprint(x.finding): (judged, witnesses) for x, witnesses in found.new}
         judged.behaviour += [Difference(what, *sides) for what, sides in found.behaviour.items()]
         judged.left_out += found.cases_left_out
-        if spared := found.tests_left_out:
+        if found.has_stopped and not judged.has_stopped:
+            judged.has_stopped = True
+            judged.notes.append(
+                "The review of this patch ended at its first finding, so more may be wrong, and "
+                "more of its lines may be reached. --tier standard goes on to the end."
+            )
+        elif not found.has_stopped and (spared := found.tests_left_out):
             judged.notes.append(
                 f"{len(spared)} more tests reach the change, but run no other line of it: "
                 f"{listed(spared, 6)}. --tier standard runs those too."
@@ -197,11 +229,18 @@ class Reviewer:
         if found.further_symptoms:
             judged.notes.append(f"{found.further_symptoms} more symptoms were not run again.")
 
-    def _add_warnings(self, number: int, altered: Change, before: Kernel, after: Kernel) -> None:
+    def _add_warnings(
+        self,
+        number: int,
+        altered: Change,
+        before: Kernel,
+        after: Kernel,
+        sources: Sequence[change.Source],
+    ) -> None:
         judged = self._review.patches[number - 1]
-        if self._job.machines[0].is_source_tree:
-            judged.notes.append("Warnings are not compared when a whole kernel is built.")
-        old, new = (diagnostics.parse(each.warnings) for each in (before, after))
+        if any(map(after.supply.is_built_in, driver.MODULE_DIRECTORIES)):
+            judged.notes.append("Warnings are not compared for a driver that is built in.")
+        old, new = builds.comparable_warnings(before, after, sources)
         repeat = self._job.repeater(number, self._job.machines[0], ["probe"])
         for remarks, found in (
             (judged.findings, diagnostics.added(old, new, altered.lines)),
@@ -222,14 +261,18 @@ class Reviewer:
             )
         before, after = self._sides(job.machines[0], parent, patch)
         altered = self._change(judged, patch, parent, before.kernel, after.kernel)
-        self._add_warnings(number, altered, before.kernel, after.kernel)
+        altered = dataclasses.replace(
+            altered, is_cosmetic=self._is_cosmetic(altered, parent, patch)
+        )
+        sources = [job.builds.source(tree) for tree in (parent, patch.tree)]
+        self._add_warnings(number, altered, before.kernel, after.kernel, sources)
         results: Results = {}
         has_code = set[Line]()
         for machine, scope in self._stages(altered, judged, results):
             before, after = self._sides(machine, parent, patch)
             opened = (name for _, each in self._open.values() for name in each)
             witnesses = {name for name in opened if name in scope.names or not results}
-            found = Pair(before, after, scope, patch.commit).run(altered, witnesses)
+            found = Pair(before, after, scope, altered, patch.commit).run(witnesses)
             self._add(number, machine, after.kernel, altered, found)
             has_code |= after.lines_with_code()
             for name, result in found.results.items():
@@ -244,7 +287,7 @@ class Reviewer:
         judged.left_out[:0] = choosing.left_out(job.scope.names, results)
 
     def _check_coverage(self, number: int, judged: Judgement) -> None:
-        if judged.percent_run < (least := self._job.min_coverage):
+        if judged.percent_run < (least := self._job.min_coverage) and not judged.has_stopped:
             first = judged.lines_not_run[0]
             message = f"only {judged.coverage}, which is under the {least:g}% of --min-coverage"
             repeat = self._job.repeater(number, self._job.machines[0], [])

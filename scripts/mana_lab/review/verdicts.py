@@ -51,6 +51,7 @@ class Judgement:
     verdict: Verdict = Verdict.ERROR
     error: str = "the review ended before it had judged this patch"
     is_the_patchs_error: bool = False  # it does not apply, or does not build
+    has_stopped: bool = False  # at its first finding
     findings: list[Remark] = field(default_factory=list)
     gone: list[Remark] = field(default_factory=list)
     uncovered: list[Remark] = field(default_factory=list)  # in a test that already failed
@@ -79,7 +80,7 @@ class Judgement:
         ran, total = len(self.lines_run), len(self.lines_run) + len(self.lines_not_run)
         if self.error:
             return "not tested"
-        return f"{ran} of {total} changed lines ran" if total else "no code that was built changes"
+        return f"{ran} of {total} changed lines ran" if total else "no code of the drivers changes"
 
     @property
     def headline(self) -> str:

@@ -4,6 +4,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from ...base.errors import GoneError
 from ...base.versions import numbers
 from . import archive, built, driver, trees
 from .source import linux_source
@@ -15,6 +16,15 @@ _FEW_LINES = 10
 def drivers_of(series: str) -> Path:
     """A tree with only the drivers and the RDMA core."""
     return linux_source(series, "drivers", [*driver.DRIVER_PARTS, *driver.CORE_PARTS])
+
+
+def absence(series: str) -> str:
+    """Why its drivers can no longer be fetched, if they cannot."""
+    try:
+        drivers_of(series)
+    except GoneError as error:
+        return str(error)
+    return ""
 
 
 def distance(given: Mapping[str, str], known: Mapping[str, str]) -> int:

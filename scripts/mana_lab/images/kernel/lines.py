@@ -67,6 +67,15 @@ class Binary:
     def is_module(self) -> bool:
         return self.path.suffix == ".ko"
 
+    @functools.cached_property
+    def contents(self) -> str:
+        """All of a module that decides what it does. Its notes have a hash of its source."""
+        listing = self.tool("objdump", "--section-headers", "--wide")
+        sizes = dict(re.findall(r"^ *\d+ (?!\.note)(\S+) +(\w+) .*ALLOC", listing, re.MULTILINE))
+        sections = (f"--section={name}" for name in sizes)
+        dump = self.tool("objdump", "--full-contents", "--reloc", *sections)
+        return repr([sizes, dump.replace(str(self.path), ""), self.tool("nm", "--extern-only")])
+
     def lines(self, section: str, addresses: Iterable[int]) -> dict[int, list[Line]]:
         """For each, the innermost first of the functions that were inlined there."""
         options = ["--addresses", "--functions", "--inlines"]

@@ -77,6 +77,11 @@ class Supply:
     def is_built_in(self, name: str) -> bool:
         return name in map(module_name, (self.built_in or "").split())
 
+    def knows_pci_id(self, start: str) -> bool | None:
+        """Of a modalias. It cannot be said of a driver that is built in."""
+        aliases = [alias for name in self.roles["mana"] for alias in self.aliases[name]]
+        return any(alias.startswith(start) for alias in aliases) if self.roles["mana"] else None
+
     def offers(self, name: str) -> bool:
         return name in self.files or self.is_built_in(name)
 

@@ -84,6 +84,10 @@ class BuildDirectory:
     def page_kib(self) -> int:
         return kbuild.machine_of(self.settings)[1]
 
+    @property
+    def has_driver_built_in(self) -> bool:
+        return "y" in map(self.settings.get, kbuild.KCONFIGS)
+
     @functools.cached_property
     def supply(self) -> Supply:
         image = self.path / kbuild.image_of(self.arch)
@@ -185,5 +189,10 @@ def build_source(
         )
         if note:
             driver.forget_objects(objects)  # or the next build would not say them again
-        kernel = BuildDirectory(objects).get(f"built from {tree}", given)
+        built = BuildDirectory(objects)
+        kernel = built.get(f"built from {tree}", given)
+        if workshop.is_checking and not built.has_driver_built_in:
+            # With other flags, the next build of the kernel would make more than the drivers again.
+            apart = driver.with_driver(built, kernel.sources(), "for its warnings", (), workshop)
+            kernel = dataclasses.replace(kernel, warnings=apart.warnings)
         return out_of_workspace(kernel).noting(note)

@@ -46,10 +46,8 @@ def sections(patch: Judgement) -> list[Section]:
         place + (f"; it would take {x.hint}" if x.hint else "")
         for place, x in _spans(patch.lines_not_run)
     ]
-    tried = f"{len(patch.tests)} tests and {len(patch.cases)} injected failures were run."
-    left = (
-        f"Left out, as they cannot reach the change or are too many: {listed(patch.left_out, 12)}."
-    )
+    tried = f"Tests run: {len(patch.tests)}. Failures injected: {len(patch.cases)}."
+    left = f"Left out: {listed(patch.left_out, 12)}."
     notes = [*patch.notes, *([] if patch.error else [tried]), *([left] if patch.left_out else [])]
     all_of_them = {
         "Error": [Item(first, rest)] if first else [],

@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run again, on both sides, whatever differs between a patch and its parent."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from ..base.console import say
+from ..guest.health import Verdict
+from ..runner.fingerprints import fingerprint
+from ..sweep.replies import HOSTILE
+from . import judging, mishaps
+from .bench import Bench
+from .change import Change
+from .judging import Symptom
+from .names import is_case, is_of_cases
+from .records import Result, Results
+from .scope import Scope
+
+_AT_ONCE = 6  # symptoms that are confirmed together
+
+_Entry = tuple[Symptom, list[str]]  # with the tests that should show it again
+
+
+@dataclass
+class Evidence:
+    results: Results = field(default_factory=dict)
+    new: list[_Entry] = field(default_factory=list)
+    gone: list[_Entry] = field(default_factory=list)
+    uncovered: list[_Entry] = field(default_factory=list)
+    unconfirmed: list[_Entry] = field(default_factory=list)
+    behaviour: dict[str, tuple[str, str]] = field(default_factory=dict)
+    further_symptoms: int = 0  # of a patch that has failed already
+    has_stopped: bool = False  # at its first finding
+    tests_left_out: Sequence[str] = ()  # though they reach the change
+    cases_left_out: Sequence[str] = ()
+
+    @property
+    def clean(self) -> Results:
+        """Those in which nothing was failed"""
+        return {name: each for name, each in self.results.items() if not is_of_cases(name)}
+
+
+def parents_label(label: str) -> str:
+    return f"the parent of {label}"
+
+
+def _could_be_mended(before: Results, after: Results) -> Results:
+    """A finding is not gone just because its test no longer gets that far."""
+    has_cases = any(map(is_case, after))
+
+    def gets_as_far(old: Result) -> bool:
+        if old.name not in after:
+            return has_cases and is_case(old.name)
+        return after[old.name].verdict in (Verdict.PASS, old.verdict)
+
+    return {name: each for name, each in before.items() if gets_as_far(each)}
+
+
+class Confirmer:
+    """It adds what it finds to the evidence."""
+
+    def __init__(
+        self, sides: tuple[Bench, Bench], scope: Scope, change: Change, label: str, found: Evidence
+    ) -> None:
+        self._parent, self._child = sides
+        self._scope, self._change, self._label, self._found = scope, change, label, found
+
+    def again(self, names: Collection[str]) -> list[Results]:
+        """Both sides run the same few, since a kernel says some things only once in a boot."""
+
+        def run(bench: Bench, label: str) -> Results:
+            return bench.run(names, f"{label}, to confirm", is_again=True)
+
+        with ThreadPoolExecutor(2 if self._child.may_share else 1) as pool:
+            benches, labels = (self._parent, self._child), (parents_label(self._label), self._label)
+            return list(pool.map(run, benches, labels))
+
+    def symptoms(self, results: Results, others: Results) -> list[_Entry]:
+        """Those that the other side could have shown come first, and a hostile host's last."""
+        found = judging.only_in(results, others).values()
+        ranked = sorted(
+            found, key=lambda x: (judging.was_hidden(x, others), HOSTILE in x.finding.step)
+        )
+        return [(x, judging.witnesses(x, results, others, self._scope.rigs)) for x in ranked]
+
+    def likeliest(self, entry: _Entry, results: Results) -> _Entry:
+        """A leak may be that of any test before its scan, and all of them take long."""
+        symptom, witnesses = entry
+        if len(witnesses) == 1:
+            return entry
+        own = {name: results[name] for name in witnesses}
+        place = (symptom.finding.file, symptom.finding.line)
+        makers = [x for x in own if any((at.file, at.number) == place for at in own[x].lines)]
+        quickest = sorted(makers or own, key=lambda name: own[name].seconds)[:1]
+        return symptom, mishaps.telling(self._change, self._found.clean, own) or quickest
+
+    def _confirm_some(
+        self, before: Results, new: Sequence[_Entry], gone: Sequence[_Entry]
+    ) -> list[Symptom]:
+        """Return the new ones that did not repeat."""
+        found = self._found
+        old, again = self.again({name for _, witnesses in (*new, *gone) for name in witnesses})
+        is_new, is_gone = judging.only_in(again, old), judging.only_in(old, again)
+        for entry in (each for each in new if fingerprint(each[0].finding) in is_new):
+            is_old = judging.was_hidden(entry[0], before | old, self._change.functions)
+            (found.uncovered if is_old else found.new).append(entry)
+            if not is_old:
+                say(f"    {self._label}: confirmed: {entry[0].sentence}")
+        found.gone += [x for x in gone if fingerprint(x[0].finding) in is_gone]
+        is_there = is_new | judging.only_in(again, {})
+        return [symptom for symptom, _ in new if fingerprint(symptom.finding) not in is_there]
+
+    def confirm(self, before: Results, after: Results) -> None:
+        """Until one more is confirmed, since one bug can have many symptoms."""
+        found, earlier = self._found, len(self._found.new)
+        new = self.symptoms(after, before)
+        gone = self.symptoms(_could_be_mended(before, after), after)[:_AT_ONCE]
+        while (new or gone) and len(found.new) == earlier:
+            some, new = new[:_AT_ONCE], new[_AT_ONCE:]
+            guesses = [self.likeliest(entry, after) for entry in some]
+            missing, gone = self._confirm_some(before, guesses, gone), []
+            wider = [entry for entry in some if entry[0] in missing and entry not in guesses]
+            found.unconfirmed += [x for x in some if x[0] in missing and x not in wider]
+            if len(found.new) > earlier:
+                new += wider
+            elif wider:
+                missing = self._confirm_some(before, wider, [])
+                found.unconfirmed += [entry for entry in wider if entry[0] in missing]
+        found.further_symptoms += len(new)

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Tell of a symptom as soon as a test shows it, and say when a run need not go on."""
+
+from collections.abc import Collection
+
+from ..base.console import say
+from ..runner.attempt import Attempt
+from ..sweep.cases import Case
+from . import csource, judging
+from .judging import Symptom
+from .names import is_case, is_of_cases
+from .records import Result, Results
+
+
+class Lookout:
+    """A broken driver fails test after test, and each of those costs a boot."""
+
+    def __init__(
+        self, parents: Results, changed: Collection[str], label: str, *, may_stop: bool
+    ) -> None:
+        self.may_stop, self.has_enough = may_stop, False
+        self._parents, self._changed, self._label = parents, changed, label
+        self._told = set[str]()
+
+    def _is_likely_new(self, name: str, symptom: Symptom) -> bool:
+        """What the parent has in a case is not known yet, so there the stack has to tell."""
+        if not is_of_cases(name):
+            return not judging.was_hidden(symptom, self._parents)
+        is_in_change = not csource.words_in(symptom.finding.text).isdisjoint(self._changed)
+        # An odd or a missing reply harms released drivers too often to stop for it.
+        is_orderly = not is_case(name) or Case.parse(name).is_orderly
+        return is_in_change and is_orderly and not symptom.finding.is_known
+
+    def see(self, attempt: Attempt) -> None:
+        name = attempt.test.name
+        result = Result(name, attempt.verdict, attempt.skipped, findings=tuple(attempt.findings))
+        for mark, symptom in judging.only_in({name: result}, self._parents).items():
+            if not self._is_likely_new(name, symptom):
+                continue
+            self.has_enough = self.may_stop
+            if mark not in self._told:
+                self._told.add(mark)
+                say(f"    {self._label}: {name} shows, as yet unconfirmed: {symptom.sentence}")
