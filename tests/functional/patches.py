@@ -140,11 +140,11 @@ HARMLESS = [
 ]
 
 
-def commit_series(directory, series, *changes, files=()):
+def commit_series(directory, series, *changes, base=dict, files=()):
     """The released drivers, and a commit for each change, which has to change something."""
     git("init", directory)
     source = driver.read_source(built.source(series), files)
-    for number, change in enumerate([dict, *changes]):
+    for number, change in enumerate([base, *changes]):
         for name, text in (source := change(source)).items():
             put(Path(directory, name), text)
         git("-C", directory, "add", ".")
@@ -164,20 +164,22 @@ def commit_bug(directory, name):
     commit_series(directory, series, *changes, files=[each.file for each in edits])
 
 
-def _fetch_6_12_8(directory):
-    debian.Suite("trixie", sources=True).download_source("linux=6.12.8-1", directory)
-    parts = [f"linux-6.12.8/{part}" for part in driver.DRIVER_PARTS]
-    unpacking = ["tar", "--no-same-owner", "-I", "xz -T0", "-xf", "linux_6.12.8.orig.tar.xz"]
-    process.run([*unpacking, *parts], cwd=directory)
-    for tarball in directory.glob("*.tar.*"):
-        tarball.unlink()
+def linux_6_12_8():
+    """A whole source tree, in a path with a space"""
+
+    def fetch(directory):
+        debian.Suite("trixie", sources=True).download_source("linux=6.12.8-1", directory)
+        (trees := directory / "my trees").mkdir()
+        unpacking = ["tar", "--no-same-owner", "-I", "xz -T0", "-xf", "../linux_6.12.8.orig.tar.xz"]
+        process.run(unpacking, cwd=trees)
+
+    return cache.entry("linux-6.12.8", [], fetch) / "my trees/linux-6.12.8"
 
 
 def commit_stable_fixes(directory):
     """From the drivers of Linux 6.12.8 to those of the newest 6.12, as the last commit"""
-    old = cache.entry("drivers-6.12.8", [], _fetch_6_12_8) / "linux-6.12.8"
     # The newer RDMA core has moved a declaration, without which the old driver does not build.
     moved = Edit(f"{RDMA}/main.c", '"mana_ib.h"', '"mana_ib.h"\n#include <rdma/iter.h>')
-    before = driver.edited(driver.read_source(old), [moved])
+    before = driver.edited(driver.read_source(linux_6_12_8()), [moved])
     after = driver.read_source(built.source("6.12"))
-    commit_series(directory, "6.12", lambda _: before, lambda _: after)
+    commit_series(directory, "6.12", lambda _: after, base=lambda _: before)

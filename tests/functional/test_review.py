@@ -5,11 +5,13 @@ import re
 import shlex
 from pathlib import Path
 
+import patches
 import pytest
 from stand_ins import ETHERNET
-from user import git, lab, put_driver, review
+from user import git, lab, review
 
 from mana_lab.bugs import descriptions
+from mana_lab.images.kernel import built, driver
 from mana_lab.images.kernel.driver import Edit
 
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
@@ -17,16 +19,13 @@ pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
 FILE = f"{ETHERNET}/mana_en.c"
 BEFORE_THE_BUFFERS = "\t/* Pre-allocate buffers to prevent failure in mana_attach later */"
 WARNS = Edit(FILE, BEFORE_THE_BUFFERS, "\tWARN_ON(new_mtu == 4000);")
-UNREGISTERS_BLINDLY = Edit(FILE, "\tif (xdp_rxq_info_is_reg(&rxq->xdp_rxq))\n\t", "")
 
 
 def commit(*states):
     """The first is the base. Each is the edits that the drivers then have."""
-    git("init", "linux")
-    for number, edits in enumerate(states):
-        put_driver("linux", *edits)
-        git("-C", "linux", "add", ".")
-        git("-C", "linux", "commit", "-m", f"patch {number}")
+    released = driver.read_source(built.source("6.12"))
+    base, *changes = (lambda _, edits=edits: driver.edited(released, edits) for edits in states)
+    patches.commit_series("linux", "6.12", *changes, base=base)
 
 
 def line_of(text):
@@ -55,7 +54,7 @@ def test_a_series_that_breaks_and_mends_and_does_not_build():
 
 @pytest.mark.full
 def test_a_failure_path_is_reached_with_no_hint():
-    commit([], [UNREGISTERS_BLINDLY])
+    commit([], patches.bugs()["xdp-unregistered-blindly"][1:])
     _, (patch,) = review("HEAD", "--tier", "smoke", status=1)
     (finding,) = patch["findings"]
     assert (finding["file"], finding["line"]) == (FILE, line_of("xdp_rxq_info_unreg("))

@@ -13,10 +13,11 @@ import tarfile
 from pathlib import Path
 
 import packing
+import patches
 import pytest
 from user import LAB, Shell, git, lab, machines, put, put_driver, verdicts
 
-from mana_lab.base import cache, debian, process
+from mana_lab.base import cache, process
 from mana_lab.base.arch import X86_64
 from mana_lab.base.paths import BUILD, CHECKOUT, QEMU_SOURCE
 from mana_lab.bugs import descriptions
@@ -325,16 +326,9 @@ def test_the_smoke_tier_finds(name):
     assert words in failure["detail"]
 
 
-def fetch_linux_6_12_8(directory):
-    debian.Suite("trixie", sources=True).download_source("linux=6.12.8-1", directory)
-    (directory / "my trees").mkdir()
-    unpack = ["tar", "--no-same-owner", "-xf", "../linux_6.12.8.orig.tar.xz"]
-    process.run(unpack, cwd=directory / "my trees")
-
-
 @pytest.mark.slow
 def test_a_released_kernel_is_caught_and_its_tree_is_left_alone():
-    tree = cache.entry("linux-6.12.8", [], fetch_linux_6_12_8) / "my trees/linux-6.12.8"
+    tree = patches.linux_6_12_8()
     listing = ["find", tree, "-printf", "%p %s %C@\n"]
     before = cache.digest([process.run(listing)])
     table = lab("compare", tree, "6.12", "--page-size", "64K", "--tier", "smoke")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mana_lab.guest.health import Verdict
 from mana_lab.images.kernel import diagnostics
 from mana_lab.images.kernel.lines import Line
-from mana_lab.review import behaviour, builds, change, choosing, csource, exercise, mishaps
+from mana_lab.review import behaviour, change, choosing, compiled, csource, exercise, mishaps
 from mana_lab.review.records import Result
 from mana_lab.suite import catalogue
 from mana_lab.suite.definition import Definition, Turn
@@ -207,8 +207,8 @@ def test_the_old_warnings_of_an_rdma_core_that_the_parent_did_not_build_are_not_
     said = "".join(f"{core}:{line}:1: warning: odd\n" for line in (1, 2))
     before = SimpleNamespace(warnings="", sources=dict)
     after = SimpleNamespace(warnings=said, sources=sources[1].copy)
-    assert [x.line for x in builds.comparable_warnings(before, after, sources)[1]] == [2]
-    assert [x.line for x in builds.comparable_warnings(after, after, sources)[1]] == [1, 2]
+    assert [x.line for x in compiled.comparable_warnings(before, after, sources.copy)[1]] == [2]
+    assert [x.line for x in compiled.comparable_warnings(after, after, sources.copy)[1]] == [1, 2]
 
 
 def test_only_a_function_that_reads_an_entry_gets_odd_ones():

@@ -5,7 +5,6 @@ import dataclasses
 import json
 from html.parser import HTMLParser
 from pathlib import Path
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -20,7 +19,6 @@ from mana_lab.review.scope import Scope
 from mana_lab.review.trying import Pair
 from mana_lab.review.verdicts import ChangedLine, Judgement, Remark, Review
 from mana_lab.runner.output import Output, is_ours
-from mana_lab.runner.trials import STOPPED
 from mana_lab.suite import catalogue
 from mana_lab.sweep.operations import OPERATIONS
 from mana_lab.sweep.tracer import Point
@@ -126,16 +124,14 @@ class ScriptedBench(MadeUpBench):
     def run(self, names, _title, lookout=None, *, is_again=False):
         results = {}
         for name in [*sorted(names, key=lambda x: (x != "probe", x)), *self.scans(names)]:
-            if lookout and lookout.has_enough:
-                results[name] = Result(name, Verdict.SKIP, STOPPED)
-                continue
+            if lookout and lookout.enough.is_set():
+                break
             self.names.add(name)
             results[name] = result = self._result(name)
             if is_again and name in self.flaky:
                 results[name] = Result(name, Verdict.PASS)
             if lookout:
-                test = SimpleNamespace(name=name)
-                lookout.see(SimpleNamespace(test=test, skipped="", **vars(result)))
+                lookout.see({name: result})
         return results
 
 
@@ -164,6 +160,14 @@ def test_a_case_that_fails_on_both_sides_is_the_patchs_if_it_fails_in_the_change
     old, new = (Finding(Kind.CRASH, f"crashed in {name}+0x8") for name in ("elsewhere", function))
     found = tried(ScriptedBench({CASES[0]: [old]}), ScriptedBench({CASES[0]: [new]}))
     assert {symptom.finding for symptom, _ in getattr(found, verdict)} == {new}
+
+
+def test_a_case_that_fails_on_both_sides_is_the_patchs_if_the_user_is_no_longer_told():
+    old = Finding(Kind.CHECK, "probe still fails when nothing else does: I/O error")
+    new = Finding(Kind.CHECK, "probe reported success, but the port carries no traffic")
+    for sides, verdict in (((old, new), "new"), ((new, old), "uncovered")):
+        found = tried(*(ScriptedBench({CASES[0]: [each]}) for each in sides))
+        assert {symptom.finding for symptom, _ in getattr(found, verdict)} == {sides[1]}
 
 
 def test_the_spared_tests_run_while_a_changed_line_has_not():

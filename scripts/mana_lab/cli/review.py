@@ -15,7 +15,7 @@ from ..base.paths import SCRATCH_PREFIX
 from ..images.choice import Choice
 from ..review import series
 from ..review.builds import Builds
-from ..review.names import LOADS, is_test
+from ..review.names import BEHAVIOUR, LOADS, is_test
 from ..review.reports import files, text
 from ..review.reviewer import LOGS, Job, Reviewer
 from ..review.scope import Scope
@@ -71,9 +71,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _scope(options: argparse.Namespace, request: setup.Request) -> Scope:
     words = [x.strip() for each in options.case for x in each.split(",")]
     named = [case_named(word) for word in words if word not in LOADS]
-    if request.has_netvsc:
-        check_under_netvsc(case.operation for case in named)
     cases = [*map(str, named), *(word for word in words if word in LOADS)]
+    if request.has_netvsc:
+        check_under_netvsc(name for name in cases if name != BEHAVIOUR)
     if options.test or options.script or cases:
         only_cases = not (options.test or options.script)
         tests = (

@@ -93,7 +93,7 @@ def _tests(options: argparse.Namespace, request: setup.Request) -> list[str]:
 
 def _phases(options: argparse.Namespace, request: setup.Request) -> list[str]:
     if request.has_netvsc:
-        scenes.check_under_netvsc(each.partition(":")[0].lower() for each in options.cases)
+        scenes.check_under_netvsc(options.cases)
     return [*options.cases, *_tests(options, request)] or list(OPERATIONS)
 
 

@@ -65,9 +65,7 @@ def _is_source_tree(path: Path) -> bool:
 
 
 def _has_built_in(base: Kernel | BuildDirectory) -> bool:
-    if isinstance(base, Kernel):
-        return any(map(base.supply.is_built_in, driver.MODULE_DIRECTORIES))
-    return base.has_driver_built_in
+    return base.supply.has_driver_built_in if isinstance(base, Kernel) else base.has_driver_built_in
 
 
 def _staleness(built: BuildDirectory, laid: Overlay | None) -> str | None:

@@ -88,24 +88,36 @@ class Bench:
         *,
         is_again: bool = False,
     ) -> Results:
-        """Those that the lookout has stopped are skipped, with the reason STOPPED."""
-        key = repr([sorted(names), is_again, bool(lookout and lookout.may_stop)])
-        if (kept := self.records.read(key) if names else {}) is not None:
+        """If the lookout has had enough afterwards, those that it has stopped have no result."""
+        whole, cut = (repr([sorted(names), is_again, is_cut]) for is_cut in (False, True))
+        if (kept := self.records.read(whole) if names else {}) is not None:
             return kept
+        if lookout and (kept := self.records.read(cut)):
+            lookout.see(kept)  # beside another parent, it may not stop there
+            if lookout.enough.is_set():
+                return kept
+        results, is_cut = self._try(names, title, lookout)
+        self.records.write(cut if is_cut else whole, results)
+        if lookout and not is_cut:
+            lookout.enough.clear()
+        return results
+
+    def _try(
+        self, names: Collection[str], title: str, lookout: Lookout | None
+    ) -> tuple[Results, bool]:
         batch = _Batch(names, self._tests)
         stretches = line_coverage.Stretches()
 
         def note(attempt: Attempt) -> None:
             stretches.end(attempt.test.name, attempt.files)
             if lookout:
-                lookout.see(attempt)
-
-        def has_enough() -> bool:
-            return bool(lookout and lookout.has_enough)
+                name, findings = attempt.test.name, tuple(attempt.findings)
+                lookout.see({name: Result(name, attempt.verdict, attempt.skipped, 0, findings)})
 
         definitions, number = list(map(_afresh, batch.definitions)), len(self.trials) + 1
+        enough = lookout.enough if lookout else None
         trial = trials.try_kernel(
-            title, number, self.kernel, definitions, self._request, self._meter, note, has_enough
+            title, number, self.kernel, definitions, self._request, self._meter, note, enough
         )
         self.trials.append(trial)
         if errors := [each for each in trial.outcomes if each.verdict == Verdict.ERROR]:
@@ -124,6 +136,6 @@ class Bench:
                 batch.facts if each.name == BEHAVIOUR else {},
             )
             for each in trial.outcomes
+            if each.reason != trials.STOPPED
         }
-        self.records.write(key, results)
-        return results
+        return results, len(results) < len(trial.outcomes)

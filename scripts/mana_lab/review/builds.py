@@ -8,14 +8,11 @@ from pathlib import Path
 
 from ..base import cache
 from ..base.arch import ARM64, X86_64
-from ..guest import stacks
 from ..images.choice import STOCK, Choice, Matrix, default_kernel
-from ..images.kernel import diagnostics, driver, trees
-from ..images.kernel.diagnostics import Diagnostic
+from ..images.kernel import driver, trees
 from ..images.kernel.image import Kernel
 from ..images.kernel.overlay import Tree
 from ..images.kernel.workshop import ReviewWorkshop
-from . import change
 from .series import PARTS, Series
 
 
@@ -65,29 +62,6 @@ class Builds:
 
     def builds_all(self, machine: Choice) -> bool:
         return machine.is_source_tree and Path(machine.name).resolve() == self._users.resolve()
-
-
-def have_the_same_code(one: Kernel, other: Kernel) -> bool:
-    def code(kernel: Kernel) -> list[str]:
-        binaries = (stacks.binary_of(kernel, name) for name in kernel.drivers)
-        return [each.contents for each in binaries if each]
-
-    has_all = not any(map(one.supply.is_built_in, driver.MODULE_DIRECTORIES))
-    return has_all and len(code(one)) == len(one.drivers) and code(one) == code(other)
-
-
-def comparable_warnings(
-    before: Kernel, after: Kernel, sources: Sequence[change.Source]
-) -> list[list[Diagnostic]]:
-    """If only one side has built the RDMA core, only its changed lines can be held against it."""
-    warnings = [diagnostics.parse(each.warnings) for each in (before, after)]
-    if len({any(map(driver.is_core, each.sources())) for each in (before, after)}) == 1:
-        return warnings
-    lines = (change.between(*sides).lines for sides in (sources[::-1], sources))
-    return [
-        [x for x in own if (x.file, x.line) in changed or driver.is_in(x.file, driver.DRIVER_PARTS)]
-        for own, changed in zip(warnings, lines, strict=True)
-    ]
 
 
 def with_hyperv(machine: Choice) -> Choice:

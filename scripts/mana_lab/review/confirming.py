@@ -111,17 +111,24 @@ class Confirmer:
         is_there = is_new | judging.only_in(again, {})
         return [symptom for symptom, _ in new if fingerprint(symptom.finding) not in is_there]
 
+    def _confirm_guesses(
+        self, before: Results, after: Results, new: Sequence[_Entry], gone: Sequence[_Entry]
+    ) -> list[_Entry]:
+        """With their likeliest witnesses. Return those for which that was not enough."""
+        guesses = [self.likeliest(entry, after) for entry in new]
+        missing = self._confirm_some(before, guesses, gone)
+        failed = [entry for entry in new if entry[0] in missing]
+        self._found.unconfirmed += [entry for entry in failed if entry in guesses]
+        return [entry for entry in failed if entry not in guesses]
+
     def confirm(self, before: Results, after: Results) -> None:
         """Until one more is confirmed, since one bug can have many symptoms."""
         found, earlier = self._found, len(self._found.new)
         new = self.symptoms(after, before)
         gone = self.symptoms(_could_be_mended(before, after), after)[:_AT_ONCE]
         while (new or gone) and len(found.new) == earlier:
-            some, new = new[:_AT_ONCE], new[_AT_ONCE:]
-            guesses = [self.likeliest(entry, after) for entry in some]
-            missing, gone = self._confirm_some(before, guesses, gone), []
-            wider = [entry for entry in some if entry[0] in missing and entry not in guesses]
-            found.unconfirmed += [x for x in some if x[0] in missing and x not in wider]
+            wider = self._confirm_guesses(before, after, new[:_AT_ONCE], gone)
+            new, gone = new[_AT_ONCE:], []
             if len(found.new) > earlier:
                 new += wider
             elif wider:

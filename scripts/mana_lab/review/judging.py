@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Which findings one build has and another lacks."""
 
+import functools
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ from ..guest.health import Finding, Kind, Verdict
 from ..runner.fingerprints import fingerprint, first_line, sentence
 from ..runner.watchdog import is_cut
 from ..suite import catalogue
-from ..sweep.scenes import FALSE_SUCCESS
+from ..sweep.scenes import is_false_success
 from . import csource
 from .names import is_case, is_of_cases, is_scan, is_test, recording_of
 from .records import Result, Results
@@ -72,20 +73,20 @@ def _breaks_off(name: str, results: Results) -> bool:
     return bool({catalogue.FIRST, own} & _failed(results))
 
 
-def was_hidden(symptom: Symptom, parent: Results, changed: Collection[str] = ()) -> bool:
-    """Each test that shows it had broken off on the parent, for a fault of its own."""
+def _is_the_like(new: Finding, old: Finding, changed: Collection[str]) -> bool:
+    """Of one case. Their words may differ, since a patch renames functions and mends faults."""
 
     def is_in_change(finding: Finding) -> bool:
         return not csource.words_in(first_line(finding)).isdisjoint(changed)
 
-    # A case's findings name functions, which the patch may have renamed or mended. One that has
-    # moved into a changed function from elsewhere is the patch's own, and so is an error that the
-    # user no longer gets.
-    def is_like(old: Finding) -> bool:
-        has_moved_in = is_in_change(symptom.finding) and not is_in_change(old)
-        now_hides = FALSE_SUCCESS in symptom.finding.text and FALSE_SUCCESS not in old.text
-        return old.kind == symptom.finding.kind and not (has_moved_in or now_hides)
+    # A patch answers for a fault that it has drawn into its own code, or has hidden from the user.
+    is_worse = any(is_so(new) and not is_so(old) for is_so in (is_in_change, is_false_success))
+    return new.kind == old.kind and not is_worse
 
+
+def was_hidden(symptom: Symptom, parent: Results, changed: Collection[str] = ()) -> bool:
+    """Each test that shows it had broken off on the parent, for a fault of its own."""
+    is_like = functools.partial(_is_the_like, symptom.finding, changed=changed)
     cases = [parent[name] for name in symptom.tests if is_case(name) and name in parent]
     had_the_like = [any(map(is_like, each.findings)) for each in cases]
     if had_the_like and all(had_the_like) and all(map(is_case, symptom.tests)):

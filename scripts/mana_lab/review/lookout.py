@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Tell of a symptom as soon as a test shows it, and say when a run need not go on."""
 
+import threading
 from collections.abc import Collection
 
 from ..base.console import say
-from ..runner.attempt import Attempt
 from ..sweep.cases import Case
 from . import csource, judging
 from .judging import Symptom
 from .names import is_case, is_of_cases
-from .records import Result, Results
+from .records import Results
 
 
 class Lookout:
@@ -18,7 +18,7 @@ class Lookout:
     def __init__(
         self, parents: Results, changed: Collection[str], label: str, *, may_stop: bool
     ) -> None:
-        self.may_stop, self.has_enough = may_stop, False
+        self.may_stop, self.enough = may_stop, threading.Event()
         self._parents, self._changed, self._label = parents, changed, label
         self._told = set[str]()
 
@@ -31,13 +31,12 @@ class Lookout:
         is_orderly = not is_case(name) or Case.parse(name).is_orderly
         return is_in_change and is_orderly and not symptom.finding.is_known
 
-    def see(self, attempt: Attempt) -> None:
-        name = attempt.test.name
-        result = Result(name, attempt.verdict, attempt.skipped, findings=tuple(attempt.findings))
-        for mark, symptom in judging.only_in({name: result}, self._parents).items():
-            if not self._is_likely_new(name, symptom):
+    def see(self, results: Results) -> None:
+        for mark, symptom in judging.only_in(results, self._parents).items():
+            if not (names := [x for x in symptom.tests if self._is_likely_new(x, symptom)]):
                 continue
-            self.has_enough = self.may_stop
+            if self.may_stop:
+                self.enough.set()
             if mark not in self._told:
                 self._told.add(mark)
-                say(f"    {self._label}: {name} shows, as yet unconfirmed: {symptom.sentence}")
+                say(f"    {self._label}: {names[0]} shows, as yet unconfirmed: {symptom.sentence}")

@@ -21,13 +21,13 @@ _MOST_TELLING = 8
 _Place = tuple[str, Point]  # with its operation
 
 
-def operations(change: Change, known: Results) -> list[str]:
-    """Those with a failure to offer, and the first to run each function, which may gain one."""
+def operations(change: Change, due: Iterable[str], known: Results) -> list[str]:
+    """Those of the cases that are due, and the first to run each function, which may gain one."""
     offered = [x for x in OPERATIONS if change.depends_on_the_pf or not x.startswith(OF_THE_PF)]
     names = list(map(recording_of, offered))
     if change.is_unbounded:
         return names
-    wanted = set(map(recording_of, cases(change, known)))
+    wanted = set(map(recording_of, due))
     for function in change.functions:
         wanted.update([name for name in names if function in known[name].functions][:1])
     return [name for name in names if name in wanted]
@@ -115,12 +115,12 @@ def plain_failures(names: Iterable[str]) -> list[str]:
     return [name for name in names if not Case.parse(name).how]
 
 
-def seconds(change: Change, known: Results) -> float:
+def seconds(due: Sequence[str], known: Results) -> float:
     """That the cases will take. Each costs about as much as the quickest recording."""
     times = [
         known[x].seconds for x in map(recording_of, OPERATIONS) if x in known and known[x].points
     ]
-    return len(cases(change, known)[:MOST_CASES]) * min(times, default=0)
+    return len(due[:MOST_CASES]) * min(times, default=0)
 
 
 def are_alike(recorded: Results, others: Results) -> bool:
@@ -136,7 +136,8 @@ def telling(change: Change, clean: Results, tried: Results) -> list[str]:
     """A few cases that each took a new way through the change, and so may show what it mends."""
     functions = change.functions | change.callers
     seen, found = {line for each in clean.values() for line in each.lines}, {}
-    for name in filter(is_case, tried):
+    # A plain failure shows a fix best, since the device's rules still hold after it.
+    for name in sorted(filter(is_case, tried), key=lambda x: bool(Case.parse(x).how)):
         if new := {line for line in tried[name].lines - seen if line.function in functions}:
             found[name] = any((line.file, line.number) in change.lines for line in new)
             seen |= new

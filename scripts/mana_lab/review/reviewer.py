@@ -2,6 +2,7 @@
 """Take a series patch by patch: build each, try it beside its parent, and give the verdict."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from ..runner import setup
 from ..runner.fingerprints import fingerprint
 from ..runner.setup import Request
 from ..suite import catalogue
-from . import builds, change, choosing, exercise
+from . import builds, change, choosing, compiled, exercise
 from .bench import Bench
 from .builds import Builds
 from .change import Change
@@ -124,6 +125,10 @@ class Reviewer:
     def _further_machines(self, altered: Change) -> list[Choice]:
         if not altered.depends_on_page_size or self._job.scope.is_narrowed:
             return []
+        return self._with_other_pages
+
+    @functools.cached_property
+    def _with_other_pages(self) -> list[Choice]:
         setup.prepare(self._job.request, further := builds.with_other_pages(self._job.machines))
         return further
 
@@ -131,9 +136,8 @@ class Reviewer:
         """On each machine that would try it"""
 
         def is_so_on(machine: Choice) -> bool:
-            return builds.have_the_same_code(
-                *(x.kernel for x in self._sides(machine, parent, patch))
-            )
+            before, after = self._sides(machine, parent, patch)
+            return compiled.have_the_same_code(before.kernel, after.kernel)
 
         return (
             altered.has_code
@@ -150,16 +154,16 @@ class Reviewer:
         job = self._job
         first, *others = job.machines
         yield first, job.scope
-        further = [] if judged.has_stopped else self._further_machines(altered)
-        is_all_asked = judged.has_stopped or job.scope.is_narrowed
-        if altered.depends_on_page_size and not (others or further or is_all_asked):
-            judged.notes.append("The change depends on the page size, and only one was tried.")
         if altered.is_cosmetic:
             judged.notes.append(
                 "The drivers compile to the same code as before, so tests ran only to show which "
                 "lines they reach."
             )
-            return
+        # The kernels that the user has named are tried in any case.
+        is_all_asked = judged.has_stopped or altered.is_cosmetic or job.scope.is_narrowed
+        further = [] if is_all_asked else self._further_machines(altered)
+        if altered.depends_on_page_size and not (others or further or is_all_asked):
+            judged.notes.append("The change depends on the page size, and only one was tried.")
         for machine in (*others, *further):
             yield machine, job.scope.narrowed_to(results)
         if altered.depends_on_the_pair and not (is_all_asked or job.request.has_netvsc):
@@ -229,19 +233,15 @@ class Reviewer:
         if found.further_symptoms:
             judged.notes.append(f"{found.further_symptoms} more symptoms were not run again.")
 
-    def _add_warnings(
-        self,
-        number: int,
-        altered: Change,
-        before: Kernel,
-        after: Kernel,
-        sources: Sequence[change.Source],
-    ) -> None:
-        judged = self._review.patches[number - 1]
-        if any(map(after.supply.is_built_in, driver.MODULE_DIRECTORIES)):
+    def _add_warnings(self, number: int, altered: Change, parent: str, patch: Patch) -> None:
+        job, judged = self._job, self._review.patches[number - 1]
+        before, after = (each.kernel for each in self._sides(job.machines[0], parent, patch))
+        if after.supply.has_driver_built_in:
             judged.notes.append("Warnings are not compared for a driver that is built in.")
-        old, new = builds.comparable_warnings(before, after, sources)
-        repeat = self._job.repeater(number, self._job.machines[0], ["probe"])
+        old, new = compiled.comparable_warnings(
+            before, after, lambda: [job.builds.source(tree) for tree in (parent, patch.tree)]
+        )
+        repeat = job.repeater(number, job.machines[0], ["probe"])
         for remarks, found in (
             (judged.findings, diagnostics.added(old, new, altered.lines)),
             (judged.gone, diagnostics.added(new, old, ())),
@@ -264,8 +264,7 @@ class Reviewer:
         altered = dataclasses.replace(
             altered, is_cosmetic=self._is_cosmetic(altered, parent, patch)
         )
-        sources = [job.builds.source(tree) for tree in (parent, patch.tree)]
-        self._add_warnings(number, altered, before.kernel, after.kernel, sources)
+        self._add_warnings(number, altered, parent, patch)
         results: Results = {}
         has_code = set[Line]()
         for machine, scope in self._stages(altered, judged, results):

@@ -5,7 +5,6 @@ import dataclasses
 from collections.abc import Collection
 
 from ..guest.health import Verdict
-from ..runner.trials import STOPPED
 from ..suite import catalogue
 from . import behaviour, choosing, exercise, mishaps
 from .bench import Bench
@@ -43,6 +42,7 @@ class Pair:
         self._parent, self._child, self._scope, self._change = parent, child, scope, change
         self._label, self._parents_label = label, parents_label(label)
         self._known = known_of(parent, scope, self._parents_label)
+        self._inherited = {x: each.renaming(change.renamed) for x, each in self._known.items()}
         self._found = Evidence()
         self._confirmer = Confirmer((parent, child), scope, change, label, self._found)
 
@@ -80,9 +80,8 @@ class Pair:
         found, known = self._found, self._known
         found.results = _handed_on(found.results, results)
         clean = found.clean
-        heirs = {name: each.renaming(self._change.renamed) for name, each in known.items()}
         # The few tests that the same code gets would hide what all of them have found.
-        heirs = heirs if self._change.is_cosmetic else _handed_on(heirs, clean)
+        heirs = self._inherited if self._change.is_cosmetic else _handed_on(self._inherited, clean)
         self._child.records.write(self._scope.key, heirs)
         self._confirmer.confirm(known, {name: results[name] for name in clean if name in results})
         tried = {name: each for name, each in results.items() if is_of_cases(name)}
@@ -97,10 +96,8 @@ class Pair:
             if self._is_over:
                 return
             lookout = Lookout(self._known, self._change.functions, self._label, may_stop=may_stop)
-            results = self._child.run(names, title, lookout)
-            reached = {name: each for name, each in results.items() if each.reason != STOPPED}
-            self._weigh(reached, earlier)
-            if len(reached) == len(results):
+            self._weigh(self._child.run(names, title, lookout), earlier)
+            if not lookout.enough.is_set():
                 return
 
     def _tests(self) -> tuple[list[str], list[str]]:
@@ -111,12 +108,13 @@ class Pair:
         reach = choosing.Reach(change, known, scope.tests)
         if change.is_cosmetic:
             return reach.least(), []
+        cases = mishaps.cases(change, known)
         first = (
-            reach.affected() if scope.is_thorough else reach.first(mishaps.seconds(change, known))
+            reach.affected() if scope.is_thorough else reach.first(mishaps.seconds(cases, known))
         )
         spare = [name for name in reach.running if name not in (catalogue.FIRST, *first)]
         if change.has_code:
-            first += [BEHAVIOUR, *mishaps.operations(change, known)]
+            first += [BEHAVIOUR, *mishaps.operations(change, cases, known)]
         return first, spare
 
     def _has_unrun_lines(self) -> bool:

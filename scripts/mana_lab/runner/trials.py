@@ -7,7 +7,7 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..base import process, versions
@@ -45,7 +45,7 @@ class _Shared:
     most_machines: int
     machines: threading.Semaphore
     on_attempt: Callable[[Attempt], None] | None = None  # in place of a line for each test
-    has_enough: Callable[[], bool] = lambda: False  # so that no further test starts
+    enough: threading.Event = field(default_factory=threading.Event)  # no further test starts
 
     @classmethod
     def of(cls, request: Request, save: Callable[[], None]) -> "_Shared":
@@ -107,8 +107,11 @@ class _Run:
             self._shared.on_attempt(attempt)
         else:
             say(f"    {attempt.files.directory.stem}: {attempt.test.name}: {attempt.verdict}")
+        if has_enough := self._shared.enough.is_set():
+            with self._shared.lock:
+                trial.skip([each.name for each in trial.outcomes], STOPPED)
         self._probed.set()
-        return not (is_useless or attempt.verdict == Verdict.ERROR or self._shared.has_enough())
+        return not (is_useless or attempt.verdict == Verdict.ERROR or has_enough)
 
     def _run_rig(self, users: Machine, name: str, tests: Sequence[Definition]) -> None:
         trial, pending, rig = self._trial, deque(tests), tests[0].rig
@@ -125,7 +128,7 @@ class _Run:
         try:
             machine = rig.machine(users)
             with self._shared.machines:
-                if self._shared.has_enough():
+                if self._shared.enough.is_set():
                     return
                 attempts = loop.attempts(
                     machine, pending, logs, self._request.policy, self._on_start
@@ -135,8 +138,7 @@ class _Run:
                         pending.clear()
             with self._shared.lock:
                 scans = [test.name for test in tests if test.turn == Turn.LEAK_SCAN]
-                if not self._shared.has_enough():
-                    trial.skip(scans, "no test has left a boot to look at")
+                trial.skip(scans, "no test has left a boot to look at")
         except GoneError as error:  # of the programs that this rig needs
             with self._shared.lock:
                 trial.skip([test.name for test in tests], str(error))
@@ -151,7 +153,6 @@ class _Run:
         if any(test.tier > Tier.SMOKE for test in tests):
             machine = rigs.with_checks(machine)
         boots, impossible = catalogue.plan(tests, machine)
-        assert len({own[0].rig.name for own in boots}) == len(boots), "two rigs would share logs"
         with self._shared.lock:
             self._trial.notes += _overruled(self._request, tests)
             for test, reason in impossible.items():
@@ -205,15 +206,13 @@ def try_kernel(
     request: Request,
     meter: Meter | None,
     on_attempt: Callable[[Attempt], None],
-    has_enough: Callable[[], bool] = lambda: False,
+    enough: threading.Event | None = None,
 ) -> Trial:
-    """For a command that reports in a way of its own."""
+    """For a command that reports in a way of its own. It may stop the run from on_attempt."""
     trial = Trial(title, outcomes=[Outcome.not_run(test.name) for test in tests])
     shared = _Shared.of(request, lambda: None)
-    shared = dataclasses.replace(shared, on_attempt=on_attempt, has_enough=has_enough)
+    shared = dataclasses.replace(shared, on_attempt=on_attempt, enough=enough or shared.enough)
     _Run(shared, trial).try_kernel(number, kernel, tests, meter)
-    if has_enough():
-        trial.skip([test.name for test in tests], STOPPED)
     return trial
 
 

@@ -15,7 +15,8 @@ COMPLETIONS = ("rx-completion", "tx-completion")
 AGAIN = "again"  # the user repeats an operation whose failure may have cost the device
 OF_A_REPLY = "hwc-completion"
 OF_AN_EVENT = "event-"  # before its name
-UNBIND, UNPLUG = TAKING_AWAY = ("unbind", "unplug")
+UNBIND = "unbind"
+TAKING_AWAY = (UNBIND, "unplug")
 TAKING_SECONDS = 10  # into the operation, which by then waits for the answer that is held back
 
 # A driver can do nothing about a refusal of these, so a leak would not be its fault.
@@ -30,6 +31,8 @@ _OF_COMMANDS: dict[str, Fault] = {
     "duplicate": {"action": "duplicate"},
     "late": {"action": "delay", "ms": 61_000},  # just after the driver has given up
 }
+# For these fields of a completion, the device also behaves as the value says.
+_WITH_CONSEQUENCES = {"type": "set-type", "lengths": "set-length"}
 # Each with the bit by which a driver offers to handle it
 _EVENTS = {"reset-request": 14, "link-down": 6, "throttle": 32}
 _HANDLING_MS = 1000  # for which a command waits, so that the event is handled meanwhile
@@ -50,6 +53,14 @@ def is_command(target: str) -> bool:
 
 def event_target(name: str) -> str:
     return OF_AN_EVENT + name.lower().replace("_", "-")
+
+
+def _trigger(target: str) -> tuple[str, str]:
+    """The key and the value by which a fault plan names it"""
+    if target.startswith(OF_AN_EVENT):
+        return "event", target.removeprefix(OF_AN_EVENT).upper().replace("-", "_")
+    other = "register" if target in REGISTERS else "point"
+    return "command" if is_command(target) else other, target
 
 
 def has_fields(target: str) -> bool:
@@ -130,8 +141,8 @@ class Case:
         action: Fault = {"action": "set-field", "field": field}
         if trigger == "register":
             action = {"action": "spoil"}
-        elif self.target in COMPLETIONS and field in ("type", "length"):
-            action = {"action": f"set-{field}"}  # which has the consequences of that value too
+        elif self.target in COMPLETIONS and field in _WITH_CONSEQUENCES:
+            action = {"action": _WITH_CONSEQUENCES[field]}
         return [action | {"value": hex(value)}]
 
     @property
@@ -139,9 +150,5 @@ class Case:
         """For the device. The kernel's functions are failed with a debugger instead."""
         if self.kind == Kind.ALLOCATION:
             return []
-        other = "register" if self.target in REGISTERS else "point"
-        trigger = "command" if is_command(self.target) else other
-        name = self.target
-        if name.startswith(OF_AN_EVENT):
-            trigger, name = "event", name.removeprefix(OF_AN_EVENT).upper().replace("-", "_")
+        trigger, name = _trigger(self.target)
         return [{trigger: name, "nth": self.nth} | each for each in self._actions(trigger)]

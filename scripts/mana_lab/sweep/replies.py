@@ -15,7 +15,6 @@ _Field = Mapping[str, Any]
 _FAILED_ANYWAY = OF_THE_HEADER + "status"
 _OF_A_REGISTER = ("value=0xffffffffffffffff", "value=0")
 _CQES = {"rx-completion": "RX", "tx-completion": "TX", OF_A_REPLY: "HWC"}
-_NAMES_IN_A_CASE = {"lengths": "length"}
 
 
 def _target(layout: Mapping[str, Any]) -> str:
@@ -70,7 +69,7 @@ def oddities_of_unseen(layouts: Layouts, target: str) -> tuple[str, ...]:
     """For what the log leaves out, so that its true values are not known"""
     if target in REGISTERS:
         return _OF_A_REGISTER
-    fields = {_NAMES_IN_A_CASE.get(x, x): field for x, field in _fields(layouts, target).items()}
+    fields = _fields(layouts, target)
     return _ranked(fields, dict.fromkeys(fields, -1))
 
 

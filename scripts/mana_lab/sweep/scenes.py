@@ -35,11 +35,11 @@ from .operations import ALL, Operation
 from .tracer import Point
 
 RECORDED = ":"  # after an operation's name, in that of its run with no mishap
-FALSE_SUCCESS = "reported success"  # in the finding of an operation that has hidden its failure
 
 _ANY_COMPLAINT = (".",)
 _LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib; "
 _RECOVERING = f"sleep {plugging.RECOVERY_SECONDS}"
+_FALSE_SUCCESS = "reported success"
 _UNSUPPORTED = "not supported"
 _SABOTAGED = Scene(is_sabotaged=True)
 _CASES_FOR_A_MACHINE = 4  # fewer do not pay for its start and its scan for leaks
@@ -52,7 +52,9 @@ def case_named(text: str) -> Case:
     return case
 
 
-def check_under_netvsc(operations: Iterable[str]) -> None:
+def check_under_netvsc(names: Iterable[str]) -> None:
+    """Of operations, or of their cases"""
+    operations = (name.partition(":")[0].lower() for name in names)
     if bare := [name for name in operations if not ALL[name].rig.works_under_netvsc]:
         raise rigs.refusal_of_netvsc(bare[0])
 
@@ -174,11 +176,15 @@ def _afterwards(operation: Operation, guest: Guest, command: str, error: str) ->
     if not error:
         guest.vm.run(_RECOVERING)
     if operation.leaves_port_up and is_silent():
-        how = "succeeded when it was tried again" if error else FALSE_SUCCESS
+        how = "succeeded when it was tried again" if error else _FALSE_SUCCESS
         return f"{name} {how}, but the port carries no traffic"
     if not error and (lasting := _error_of(guest, command)):
-        return f"{name} {FALSE_SUCCESS}, but fails the next time: {lasting}"
+        return f"{name} {_FALSE_SUCCESS}, but fails the next time: {lasting}"
     return ""
+
+
+def is_false_success(finding: health.Finding) -> bool:
+    return finding.text.partition(" ")[2].startswith(_FALSE_SUCCESS)
 
 
 def _try(case: Case, guest: Guest) -> None:
@@ -188,13 +194,12 @@ def _try(case: Case, guest: Guest) -> None:
     with _scene(operation, guest, label, is_orderly=case.is_orderly) as command:
         ending = _strike(case, guest, command)
         has_struck = ending.has_struck
-        if not (operation.can_be_retried or case.how == AGAIN):
-            guest.vm.run(_RECOVERING)
-        elif not (has_struck and case.is_a_passing_failure and operation.can_be_retried):
-            # Damage often shows only in what comes next.
-            guest.vm.try_run(f"{_RECOVERING}; {command}")
-        elif problem := _afterwards(operation, guest, command, ending.error):
-            guest.note(problem)
+        if operation.can_be_retried and has_struck and case.is_a_passing_failure:
+            if problem := _afterwards(operation, guest, command, ending.error):
+                guest.note(problem)
+        else:  # damage often shows only in what comes next
+            is_repeated = operation.can_be_retried or case.how == AGAIN
+            guest.vm.try_run(f"{_RECOVERING}; {command}" if is_repeated else _RECOVERING)
     if not has_struck:
         raise SkipError(f"{case.operation} does not reach that")
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from ..base import cache, versions
 from ..base.paths import INSTALLED
 from ..images import rootfs
-from ..images.kernel.modules import DRIVERS
 from .files import Files
 from .machine import Machine, Pace
 
@@ -44,7 +43,7 @@ def is_possible(machine: Machine) -> bool:
     return (
         machine.may_resume
         and (machine.pace, machine.accelerator) == (Pace.HOST, "tcg")
-        and not any(map(machine.kernel.supply.is_built_in, DRIVERS))
+        and not machine.kernel.supply.has_driver_built_in
         and not any(adapter.timeline for adapter in machine.adapters)
         and rootfs.late_bytes(machine.kernel, machine.trees) <= _MOST_LATE_BYTES
     )

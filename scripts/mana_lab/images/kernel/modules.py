@@ -77,6 +77,10 @@ class Supply:
     def is_built_in(self, name: str) -> bool:
         return name in map(module_name, (self.built_in or "").split())
 
+    @property
+    def has_driver_built_in(self) -> bool:
+        return any(map(self.is_built_in, DRIVERS))
+
     def knows_pci_id(self, start: str) -> bool | None:
         """Of a modalias. It cannot be said of a driver that is built in."""
         aliases = [alias for name in self.roles["mana"] for alias in self.aliases[name]]
