@@ -12,6 +12,7 @@
 #include "qemu/osdep.h"
 #include "qobject/qjson.h"
 #include "qobject/qstring.h"
+#include "hw/net/mana/nic/canned_list.h"
 #include "hw/net/mana/nic/fault_plan.h"
 #include "hw/net/mana/rdma/roce.h"
 #include "hw/net/mana/nic/state.h"
@@ -183,6 +184,10 @@ static ManaConfig choose_config(Fuzz *f)
     config.moderation = bits & 32;
     config.strict_lso = bits & 64;
     config.large_pages = bits & 128;
+    config.msix_table = below(f, 4) ? 0 : 2;
+    config.caps_set[MANA_CAPS_GDMA] = below(f, 4) ? 0 : take(f, 2);
+    config.caps_clear[MANA_CAPS_ETHERNET] = take(f, 1);
+    config.caps_clear[MANA_CAPS_RDMA] = below(f, 8) << 4;
     return config;
 }
 
@@ -302,7 +307,7 @@ static void invent_command(Fuzz *f)
     const ManaCommandInfo *info = mana_command_at(mana_nic_commands,
                                                   below(f, 56));
     Request request = {
-        .function = below(f, 5),
+        .function = info && below(f, 4) ? info->code >> 16 : below(f, 5),
         .code = info ? info->code : value(f),
         .version = below(f, 6),
         .size = 200,
@@ -525,20 +530,23 @@ static void receive_roce(Fuzz *f)
     fake_receive(f->d, frame, length);
 }
 
+/* QEMU's parser leaks a duplicate key, so only valid JSON counts. */
+static QObject *read_json(const char *text)
+{
+    QObject *json;
+
+    __lsan_disable();
+    json = qobject_from_json(text, NULL);
+    __lsan_enable();
+    return json;
+}
+
 static void offer_plan(Fuzz *f, const char *text)
 {
     g_autoptr(QString) string = qstring_from_str(text);
+    QObject *json = read_json(text);
     ManaFaultPlan plan;
     Error *error = NULL;
-    QObject *json;
-
-    /* QEMU's parser leaks a duplicate key, so only valid JSON counts. */
-    __lsan_disable();
-    json = qobject_from_json(text, NULL);
-    if (!json) {
-        mana_fault_plan_parse(QOBJECT(string), &plan, NULL);
-    }
-    __lsan_enable();
 
     if (json && mana_fault_plan_parse(QOBJECT(string), &plan, &error)) {
         g_autoptr(QList) formatted = mana_fault_plan_format(&plan);
@@ -560,6 +568,9 @@ static void append_fault(Fuzz *f, GString *text)
         "'command': 'SET_QP_STATE', 'fields': {'state': 3, 'timeout': 10}",
         "'event': 'HWC_INIT_DATA', 'field': 'value'",
         "'point': 'rx-completion', 'field': 'hashes'",
+        "'point': 'tx-completion', 'field': 'type'",
+        "'point': 'hwc-completion', 'field': 'length'",
+        "'command': 'CREATE_CQ', 'field': 'header.size'", "'command': 6",
     };
     static const char *const keys[] = {
         "nth", "count", "percent", "seed", "after-ms", "queue", "ms", "value",
@@ -599,6 +610,27 @@ static void set_raw_faults(Fuzz *f)
         text[i] = (char)take(f, 1);
     }
     offer_plan(f, text);
+}
+
+static void describe_commands(Fuzz *f)
+{
+    char text[] = "[{'code': '0x20020', 'name': 'A', 'versions': [1, 31], "
+                  "'reply': '2a 0001', 'reply-version': 2}, "
+                  "{'code': 29, 'status': 3221225473}]";
+    g_autofree ManaCannedList *list = NULL;
+    QObject *json;
+
+    for (unsigned n = below(f, 4); n; n--) {
+        text[below(f, sizeof(text) - 1)] = (char)take(f, 1);
+    }
+    json = read_json(text);
+    list = json ? mana_canned_parse(json, NULL) : NULL;
+    if (list) {
+        g_autoptr(QList) formatted = mana_canned_format(list);
+
+        g_free(mana_canned_parse(QOBJECT(formatted), &error_abort));
+    }
+    qobject_unref(json);
 }
 
 static void let_time_pass(Fuzz *f)
@@ -663,7 +695,7 @@ const FuzzTarget fuzz_targets[] = {
     { "frames", { receive_frame, receive_roce, receive_roce, post_buffers } },
     { "stream", { load_spoiled_stream, load_spoiled_stream, let_time_pass,
                   look_inside } },
-    { "faults", { set_faults, set_faults, set_raw_faults, let_time_pass } },
+    { "faults", { set_faults, set_faults, set_raw_faults, describe_commands } },
     { NULL }
 };
 

@@ -179,6 +179,20 @@ static void test_beyond_depth(void)
     g_assert_true(await_pd(d, 0));
 }
 
+/* To the driver, the first answer has freed the id and its place. */
+static void test_second_answer_is_not_owed(void)
+{
+    Driver *d = start_deep(2);
+
+    fake_faults(d, "[{'command': 'CREATE_PD', 'action': 'duplicate', "
+                "'count': 2}]");
+    for (int i = 0; i < 3; i++) {
+        d->id = 0;
+        g_assert_cmphex(TELL(d, NONE, CREATE_PD, WORD(0)), ==,
+                        i < 2 ? MANA_STATUS_OK : NO_RESPONSE);
+    }
+}
+
 /* A driver that learns of the depth builds its channel a second time. */
 static void test_rebuild_forgets_answers(void)
 {
@@ -287,6 +301,11 @@ static void test_request_fields(void)
               4);
     REFUSED(d, driver_await(d, NULL, 0), "command-size", "has size 48");
 
+    REFUSED(d, TELL(d, NONE, QUERY_DEV_CONFIG, WORD(0)), "command-field",
+            "function 0 was sent where 2");
+    REFUSED(d, TELL(d, ETHERNET, GET_ADAPTER_CAP, WORD(0)), "command-field",
+            "function 2 was sent where 3");
+
     queue_init(d, &eq, 8192, 0, d->eq.page);
     d->functions[MANA_FUNCTION_ETHERNET].pd_id = 0;
     REFUSED(d, queue_try_create_eq(d, &eq, 1), "command-field", "pd 0");
@@ -364,6 +383,7 @@ void add_channel_tests(void)
     add_scenario("channel/no-response-buffer", test_no_response_buffer);
     add_scenario("channel/depth/overtaking", test_answers_overtake);
     add_scenario("channel/depth/exceeded", test_beyond_depth);
+    add_scenario("channel/depth/repeats", test_second_answer_is_not_owed);
     add_scenario("channel/depth/rebuild", test_rebuild_forgets_answers);
     add_scenario("channel/ledger", test_ledger);
     add_scenario("channel/pf", test_pf);

@@ -228,16 +228,25 @@ static void test_data_path(void)
 
 static void test_fatal_completion(void)
 {
-    Driver *d = fake_start();
-    Nic nic = nic_open(d);
+    static const char *const plans[] = {
+        "[{'point': 'tx-completion', 'action': 'set-type', 'value': 42}]",
+        ("[{'point': 'tx-completion', 'action': 'set-field', 'field': 'type', "
+         "'value': 42}]"),
+    };
 
-    fake_faults(d, "[{'point': 'tx-completion', 'action': 'set-type', "
-                "'value': 42}]");
-    nic_post_plain(&nic, 60);
-    nic_post_plain(&nic, 60);
-    g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, MANA_CQE_TX_BAD_WQE);
-    g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, 0);
-    expect_note(d, "queue-disabled", "cause", "fault");
+    for (unsigned i = 0; i < ARRAY_SIZE(plans); i++) {
+        Driver *d = fake_start();
+        Nic nic = nic_open(d);
+
+        fake_faults(d, plans[i]);
+        nic_post_plain(&nic, 60);
+        nic_post_plain(&nic, 60);
+        g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==,
+                         MANA_CQE_TX_BAD_WQE);
+        g_assert_cmpuint(nic_poll(&nic, &nic.sq, NULL), ==, 0);
+        expect_note(d, "queue-disabled", "cause", "fault");
+        fake_finish();
+    }
 }
 
 static void test_matches(void)

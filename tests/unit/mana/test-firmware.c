@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qobject/qstring.h"
 #include "hw/net/mana/nic/canned_list.h"
+#include "hw/net/mana/nic/fault_plan.h"
 #include "frames.h"
 
 static ManaConfig level_config(ManaFirmwareLevel level)
@@ -78,6 +79,47 @@ static void test_oldest(void)
     expect(d, "tx-length", "1519");
 }
 
+static void test_cleared_rdma_bits(void)
+{
+    ManaConfig config = fake_config();
+    Endpoint self;
+    Entry entry;
+    Driver *d;
+    Pd pd;
+    Qp qp;
+
+    config.caps_clear[MANA_CAPS_RDMA] = MANA_RDMA_FEATURE_ERROR_CQES |
+                                        MANA_RDMA_FEATURE_DEVICE_COUNTERS;
+    d = fake_start_with(config);
+    self = rdma_start(d, false, true);
+    g_assert_cmphex(TELL(d, RDMA, QUERY_DEVICE_COUNTERS,
+                         &(ManaHandleBody) { LE64(d->adapter) }), ==,
+                    MANA_STATUS_UNSUPPORTED);
+
+    pd = driver_pd(d, 0);
+    qp_create(d, &qp, QP_RC, &pd, driver_page(d, 1));
+    qp_connect(d, &qp, &self, &qp, &self, 0);
+    queue_post_receive(d, &qp.rq, &(Sge) { 0 }, 1);
+    OK(qp_modify(d, &qp, MANA_QP_ERROR, 0, (ManaSetQpStateReq) { 0 }));
+    bus_wait(d->bus, MS);
+    g_assert_false(queue_poll_cq(d, &qp.receive_cq.queue, &entry));
+}
+
+static void test_refusals_hide_no_other_line(void)
+{
+    Driver *d = fake_start_with(level_config(MANA_FIRMWARE_OLDEST));
+    Nic nic = nic_open(d);
+
+    for (int i = 0; i < 30; i++) {
+        TELL(d, ETHERNET, QUERY_PHY_STAT, WORD(0));
+    }
+    fake_faults(d, "[{'point': 'tx-completion', 'action': 'set-type', "
+                "'value': 42}]");
+    nic_post_plain(&nic, 60);
+    nic_poll(&nic, &nic.sq, NULL);
+    expect_note(d, "queue-disabled", "cause", "fault");
+}
+
 static void test_short_table(void)
 {
     ManaConfig config = fake_config();
@@ -137,6 +179,8 @@ static void test_contradictions(void)
     assert_contradicts(config, "add mode=pf");
     config.mode = MANA_MODE_PF;
     assert_contradicts(config, "choose a newer level");
+    config.caps_set[MANA_CAPS_RDMA] = 1;
+    assert_contradicts(config, "cannot tell a driver of 'rdma-caps-set'");
     config.max_frame = 2000;
     assert_contradicts(config, "leave out 'max-frame'");
     config.caps_set[MANA_CAPS_RDMA] = 3;
@@ -159,6 +203,7 @@ static void test_canned(void)
         "'versions': [1, 3], 'Reply_Version': 2, 'reply': '2A 00 0001'},\r\n"
         "{'code': 29, 'versions': [2], 'status': '0xc0000001'}]", &error_abort);
     g_autoptr(GByteArray) stream = NULL;
+    g_autoptr(QList) plan = NULL;
     ManaConfig config = fake_config();
     Error *error = NULL;
     uint64_t reply;
@@ -178,6 +223,13 @@ static void test_canned(void)
     g_assert_cmphex(ASK(d, NONE, CREATE_PD, 2, WORD(0), &reply), ==,
                     0xc0000001);
     OK(TELL(d, NONE, CREATE_PD, WORD(0)));
+
+    fake_faults(d, "[{'command': '0x20020', 'version': 1, 'action': 'fail'}]");
+    g_assert_cmphex(driver_command(d, MANA_FUNCTION_ETHERNET, 0x20020, 1, "", 0,
+                                   NULL, 0), ==, MANA_STATUS_NO_RESOURCES);
+    plan = mana_fault_plan_format(&d->bus->nic.core.plan);
+    g_assert_cmpstr(qdict_get_str(qobject_to(QDict, qlist_peek(plan)),
+                                  "command"), ==, "0x20020");
 
     stream = fake_save(d->bus);
     g_assert_false(fake_load(fake_start()->bus, stream, &error));
@@ -236,6 +288,8 @@ void add_firmware_tests(void)
 {
     add_scenario("firmware/capability-bits", test_capability_bits);
     add_scenario("firmware/oldest", test_oldest);
+    add_scenario("firmware/cleared-rdma-bits", test_cleared_rdma_bits);
+    add_test("firmware/many-refusals", test_refusals_hide_no_other_line);
     add_scenario("firmware/short-table", test_short_table);
     add_scenario("firmware/host-mode", test_host_mode);
     add_scenario("firmware/canned", test_canned);

@@ -400,6 +400,26 @@ static void test_closed_qp(void)
     }
 }
 
+/* It is taken for the repeat of one that was allowed. */
+static void test_read_with_an_old_psn(void)
+{
+    Side a, b;
+
+    side_open(&a, QP_RC, false, true, MEMORY_SIZE);
+    side_open(&b, QP_RC, false, true, MEMORY_SIZE);
+    b.qp.reads = 0;
+    join(&a, &b, 0);
+    post(&a, MANA_WQE_WRITE, at(&a, 0, 8), at(&b, 0, 0));
+    OK(qp_finish(a.d, &a.qp));
+
+    OK(qp_modify(a.d, &a.qp, MANA_QP_RESET, 0, (ManaSetQpStateReq) { 0 }));
+    a.qp.sq.position = 0;
+    a.qp.psn = (a.qp.psn - 1) & 0xffffff;
+    qp_connect(a.d, &a.qp, &a.self, &b.qp, &b.self, 0);
+    post(&a, MANA_WQE_READ, at(&a, 0, 8), at(&b, 0, 0));
+    g_assert_cmphex(qp_finish(a.d, &a.qp), ==, MANA_ERROR_NAK_ACCESS);
+}
+
 static void test_no_outbound_reads(void)
 {
     Side a, b;
@@ -439,6 +459,8 @@ static void test_wqe_fields(void)
                  "length 17, where 8");
     check_spoilt(MANA_WQE_READ, true, 9, MANA_ERROR_RECEIVE_WQE,
                  "buffer for a READ");
+    check_spoilt(MANA_WQE_READ, false, 28, MANA_ERROR_READ_LENGTH,
+                 "8 bytes are posted for a READ");
 }
 
 static void test_local_errors(void)
@@ -564,6 +586,12 @@ static void test_gsi(void)
     layout_load(b.d, b.mr.memory, 0, found, sizeof(found));
     g_assert_cmpmem(found + 32, 4, a.self.ip + 12, 4);
     g_assert_cmpmem(found + 40, 256, model, 256);
+
+    queue_put(a.d, &a.qp.sq, 0, &oob, 24,
+              (Sge[]) { at(&a, 1000, sizeof(vector)), at(&a, 0, 256) }, 2);
+    queue_ring(a.d, &a.qp.sq, MANA_DOORBELL_SQ);
+    g_assert_cmphex(le32_to_cpu(next_entry(&a, &a.qp.send_cq).word), !=, 1);
+    expect(a.d, "rdma-wqe", "0 bytes of OOB");
 }
 
 static void test_teardown(void)
@@ -601,6 +629,7 @@ void add_rdma_tests(void)
     add_scenario("rdma/damaged-frame", test_damaged_frame);
     add_scenario("rdma/remote-access", test_remote_access);
     add_scenario("rdma/closed-qp", test_closed_qp);
+    add_scenario("rdma/read-with-an-old-psn", test_read_with_an_old_psn);
     add_scenario("rdma/no-outbound-reads", test_no_outbound_reads);
     add_scenario("rdma/wqe-fields", test_wqe_fields);
     add_scenario("rdma/local-errors", test_local_errors);

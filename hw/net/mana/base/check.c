@@ -10,7 +10,7 @@
 #include "hw/net/mana/base/core.h"
 #include "hw/net/mana/trace.h"
 
-/* For each rule, and for all remarks, in each second of guest time */
+/* For each rule, and each kind of remark, in each second of guest time */
 #define LINES_PER_SECOND 20
 
 static void finish_report_line(ManaCore *core, JSONWriter *line,
@@ -64,15 +64,19 @@ static void tell_withheld(JSONWriter *line, ManaRate *rate)
     }
 }
 
-void mana_remark(ManaCore *core, const char *kind, const char *key,
+void mana_remark(ManaCore *core, ManaRemark kind, const char *key,
                  const char *text, const ManaField *fields,
                  const char *format, ...)
 {
+    static const char *const names[MANA_REMARKS] = {
+        "queue-disabled", "refused", "request",
+    };
+    ManaRate *rate = &core->checker.remark_rate[kind];
     g_autoptr(JSONWriter) line = NULL;
     g_autofree char *message = NULL;
     va_list args;
 
-    if (!within_rate(core, &core->checker.remark_rate)) {
+    if (!within_rate(core, rate)) {
         return;
     }
     va_start(args, format);
@@ -81,11 +85,11 @@ void mana_remark(ManaCore *core, const char *kind, const char *key,
 
     line = json_writer_new(false);
     json_writer_start_object(line, NULL);
-    json_writer_str(line, "kind", kind);
+    json_writer_str(line, "kind", names[kind]);
     if (key) {
         json_writer_str(line, key, text);
     }
-    tell_withheld(line, &core->checker.remark_rate);
+    tell_withheld(line, rate);
     finish_report_line(core, line, message, fields);
 }
 

@@ -85,6 +85,13 @@ typedef struct ManaField {
 
 #define MANA_MAX_FIELDS 8
 
+typedef enum ManaRemark {
+    MANA_REMARK_QUEUE_DISABLED,
+    MANA_REMARK_REFUSED,
+    MANA_REMARK_REQUEST,
+    MANA_REMARKS
+} ManaRemark;
+
 typedef struct ManaRate {
     uint64_t second;
     uint64_t withheld;
@@ -94,7 +101,7 @@ typedef struct ManaRate {
 typedef struct ManaChecker {
     uint64_t counts[MANA_MAX_RULES];
     ManaRate rate[MANA_RULES];
-    ManaRate remark_rate;
+    ManaRate remark_rate[MANA_REMARKS];
     ManaRule last_rule;
     ManaField last_fields[MANA_MAX_FIELDS + 1];
     const char *command;    /* the one being served, if any */
@@ -116,7 +123,7 @@ void mana_note(ManaCore *core, const char *kind, const ManaField *fields,
                const char *message);
 
 /* One that a guest can bring about at will. @key has a @text, if not NULL. */
-void mana_remark(ManaCore *core, const char *kind, const char *key,
+void mana_remark(ManaCore *core, ManaRemark kind, const char *key,
                  const char *text, const ManaField *fields,
                  const char *format, ...) G_GNUC_PRINTF(6, 7);
 

@@ -131,6 +131,13 @@ bool mana_firmware_check(const ManaConfig *config, Error **errp)
                    "'max-frame'", level);
         return false;
     }
+    if (config->caps_set[MANA_CAPS_RDMA] &&
+        mana_firmware_versions(config, MANA_CMD_GET_ADAPTER_CAP)->response <
+        4) {
+        error_setg(errp, "firmware=%s cannot tell a driver of 'rdma-caps-set'; "
+                   "choose a newer level", level);
+        return false;
+    }
     if (config->host_mode &&
         mana_firmware_versions(config, MANA_CMD_QUERY_DEV_CONFIG)->response <
         3) {

@@ -15,13 +15,13 @@
 #include "hw/net/mana/base/log.h"
 
 static JSONWriter *start_log_line(const ManaCore *core, const char *kind,
-                                  const ManaLayout *layout)
+                                  const char *name)
 {
     JSONWriter *line = json_writer_new(false);
 
     json_writer_start_object(line, NULL);
     json_writer_str(line, "kind", kind);
-    json_writer_str(line, "name", layout ? layout->name : "unknown");
+    json_writer_str(line, "name", name ?: "unknown");
     json_writer_uint64(line, "time-ns", mana_cycles_to_ns(core, core->now));
     return line;
 }
@@ -47,8 +47,8 @@ void mana_log_bootstrap(ManaCore *core, const void *aperture)
         const ManaLayout *layout =
             mana_layout_find(MANA_LAYOUT_COMMON, MANA_COMMON_BOOTSTRAP);
 
-        finish_log_line(core, start_log_line(core, "bootstrap", layout), layout,
-                        1, aperture, MANA_SMC_SIZE);
+        finish_log_line(core, start_log_line(core, "bootstrap", layout->name),
+                        layout, 1, aperture, MANA_SMC_SIZE);
     }
 }
 
@@ -60,14 +60,18 @@ static void write_message(ManaCore *core, ManaLayoutKind kind,
                               sizeof(ManaRequestHeader);
     ManaResponseHeader header = { 0 };
     const ManaLayout *layout;
+    const ManaCanned *canned;
     JSONWriter *line;
 
     /* Both headers begin alike. A short buffer may have cut a reply's. */
     memcpy(&header, message, MIN(size, sizeof(header)));
     start = MIN(start, size);
     layout = mana_layout_find(kind, le32_to_cpu(header.response.code));
+    canned = mana_canned_find(core->config.canned,
+                              le32_to_cpu(header.response.code), UINT32_MAX);
 
-    line = start_log_line(core, mana_layout_kind_names[kind], layout);
+    line = start_log_line(core, mana_layout_kind_names[kind],
+                          layout ? layout->name : canned ? canned->name : NULL);
     mana_layout_decode(mana_layout_find(MANA_LAYOUT_COMMON, is_reply ?
                                         MANA_COMMON_REPLY_HEADER :
                                         MANA_COMMON_REQUEST_HEADER),
@@ -98,7 +102,8 @@ void mana_log_event(ManaCore *core, uint32_t eq_id, uint8_t type,
 {
     if (core->config.command_log) {
         const ManaLayout *layout = mana_layout_find(MANA_LAYOUT_EVENT, type);
-        JSONWriter *line = start_log_line(core, "event", layout);
+        JSONWriter *line = start_log_line(core, "event",
+                                          layout ? layout->name : NULL);
 
         json_writer_uint64(line, "eq", eq_id);
         finish_log_line(core, line, layout, 1, payload, size);

@@ -308,9 +308,6 @@ static void tx_complete(ManaCore *core, ManaWqObject *queue, uint32_t type,
 
     if (mana_fault_does(fault, MANA_ACTION_SET_TYPE)) {
         type = fault->value;
-        if (type == MANA_CQE_TX_BAD_WQE && !queue->wq->disabled) {
-            mana_wq_disable(core, queue->wq, fault);
-        }
     } else if (mana_fault_does(fault, MANA_ACTION_WITHHOLD)) {
         mana_cq_withhold(core, queue->cq, fault->ms);
     }
@@ -322,6 +319,10 @@ static void tx_complete(ManaCore *core, ManaWqObject *queue, uint32_t type,
         FIELD_DP32(0, MANA_TX_CQE, WQE_UNITS,
                    mana_wq_head(queue->wq) / MANA_WQE_UNIT));
     mana_fault_set_field(fault, &completion, sizeof(completion));
+    if (FIELD_EX32(le32_to_cpu(completion.header), MANA_ETH_CQE, TYPE) ==
+        MANA_CQE_TX_BAD_WQE && !queue->wq->disabled) {
+        mana_wq_disable(core, queue->wq, fault);
+    }
     mana_cq_post(core, queue->cq, &queue->wq->ring, &completion,
                  sizeof(completion));
 }

@@ -50,6 +50,11 @@ static ManaResponse *unused_response(const ManaCore *core)
     return NULL;
 }
 
+static bool is_awaited(const ManaResponse *response)
+{
+    return mana_event_pending(&response->send) && !response->is_repeat;
+}
+
 static const ManaMessageHeader *response_header(const ManaResponse *response)
 {
     return (const ManaMessageHeader *)response->message;
@@ -120,9 +125,11 @@ static void hwc_respond(ManaCore *core, ManaEvent *event)
     write_response(core, response);
     if (response->is_doubled) {
         response->is_doubled = false;
+        response->is_repeat = true;
         mana_event_after(core, event, SECOND_ANSWER_NS);
         return;
     }
+    response->is_repeat = false;
     if (mana_wq_is_empty(channel->sq)) {
         return;
     }
@@ -180,7 +187,7 @@ static void check_request_id(ManaCore *core, const ManaRequestHeader *request)
     for (unsigned i = 0; i < core->config.hwc_depth; i++) {
         const ManaResponse *other = response_at(core, i);
 
-        if (mana_event_pending(&other->send) &&
+        if (is_awaited(other) &&
             le16_to_cpu(response_header(other)->id) == id) {
             mana_report(core, MANA_RULE_HWC_ID_REUSED,
                         MANA_FIELDS({ "id", id }),
@@ -216,6 +223,11 @@ static void report_full_channel(ManaCore *core)
 {
     uint32_t depth = core->config.hwc_depth;
 
+    for (unsigned i = 0; i < depth; i++) {
+        if (!is_awaited(response_at(core, i))) {
+            return;
+        }
+    }
     if (depth > 1) {
         mana_report(core, MANA_RULE_HWC_DEPTH, MANA_FIELDS({ "depth", depth }),
                     "a request was sent with %u still to be answered, where "
@@ -426,6 +438,23 @@ static const VMStateDescription vmstate_mana_response_doubled = {
     },
 };
 
+static bool repeat_needed(void *opaque)
+{
+    const ManaResponse *response = opaque;
+
+    return response->is_repeat;
+}
+
+static const VMStateDescription vmstate_mana_response_repeat = {
+    .name = "mana/response/repeat",
+    .version_id = 1,
+    .needed = repeat_needed,
+    .fields = (const VMStateField[]) {
+        VMSTATE_BOOL(is_repeat, ManaResponse),
+        VMSTATE_END_OF_LIST()
+    },
+};
+
 static const VMStateDescription vmstate_mana_response = {
     .name = "mana/response",
     .version_id = 1,
@@ -438,6 +467,7 @@ static const VMStateDescription vmstate_mana_response = {
     },
     .subsections = (const VMStateDescription * const []) {
         &vmstate_mana_response_doubled,
+        &vmstate_mana_response_repeat,
         NULL
     },
 };

@@ -17,6 +17,7 @@ typedef struct ManaResponse {
     uint8_t message[MANA_HWC_MESSAGE_SIZE];
     ManaEvent send;
     bool is_doubled;        /* by a fault, and not yet sent once */
+    bool is_repeat;         /* it has been, so the driver owes it nothing */
 } ManaResponse;
 
 typedef struct ManaChannel {

@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
+#include "hw/net/mana/rdma.h"
 #include "hw/net/mana/layout/layout.h"
 #include "hw/net/mana/base/core.h"
 #include "hw/net/mana/hwc/command.h"
@@ -112,7 +113,7 @@ static bool check_sizes(ManaCore *core, const ManaRequestHeader *header,
 static uint32_t refuse_command(ManaCore *core, const ManaCommand *command,
                                uint32_t code, uint32_t status)
 {
-    mana_remark(core, "refused", NULL, NULL,
+    mana_remark(core, MANA_REMARK_REFUSED, NULL, NULL,
                 MANA_FIELDS({ "code", code },
                             { "request-version", command->version },
                             { "status", status }),
@@ -122,13 +123,32 @@ static uint32_t refuse_command(ManaCore *core, const ManaCommand *command,
     return status;
 }
 
+/* A code's upper half names the function that serves it, unless all do. */
+static uint32_t check_function(ManaCore *core, uint32_t code,
+                               ManaFunction function)
+{
+    ManaFunction due = code >> 16;
+
+    if (due == MANA_FUNCTION_NONE || due == function) {
+        return MANA_STATUS_OK;
+    }
+    /* Linux passes on a user's wish for such a QP on its Ethernet device. */
+    if (function == MANA_FUNCTION_ETHERNET &&
+        (code == MANA_CMD_CREATE_RC_QP || code == MANA_CMD_CREATE_UC_QP ||
+         code == MANA_CMD_CREATE_UD_QP)) {
+        return MANA_STATUS_UNSUPPORTED;
+    }
+    return mana_command_bad_field(core, "function", function,
+                                  due == MANA_FUNCTION_RDMA ? "3" : "2");
+}
+
 static uint32_t run_canned(ManaCore *core, const ManaCanned *canned,
                            const ManaRequestHeader *header,
                            const ManaCommand *command)
 {
     g_autofree char *body = g_base64_encode(command->request, command->size);
 
-    mana_remark(core, "request", "body", body,
+    mana_remark(core, MANA_REMARK_REQUEST, "body", body,
                 MANA_FIELDS({ "code", canned->code },
                             { "request-version", command->version },
                             { "function", le16_to_cpu(header->function) },
@@ -169,7 +189,8 @@ static uint32_t run_command(ManaCore *core, const ManaCommandInfo *info,
                      sizeof(*header) + info->min_size)) {
         return MANA_STATUS_INVALID;
     }
-    status = info->run(core, command);
+    status = check_function(core, code, command->function) ?:
+             info->run(core, command);
     mana_layout_clear_newer(mana_layout_find(MANA_LAYOUT_REPLY, code),
                             newest->response, command->response);
     return status;

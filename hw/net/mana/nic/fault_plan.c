@@ -123,6 +123,11 @@ static const ManaLayoutField *find_field(const ManaLayout *layout,
     bool has_number = false;
     int index;
 
+    if (!layout) {
+        error_setg(errp, "the model knows no field of that command but those "
+                   "of its header");
+        return NULL;
+    }
     for (const ManaLayoutField *field = layout->fields; field->name; field++) {
         bool is_number = !field->is_bytes && (takes_array || !field->stride);
 
@@ -219,8 +224,8 @@ static bool parse_field(const ManaInput *input, ManaFault *fault, Error **errp)
                              &fault->field.value, errp);
 }
 
-static bool parse_command(const ManaInput *input, ManaFault *fault,
-                          Error **errp)
+static bool parse_command_name(const ManaInput *input, uint64_t *code,
+                               Error **errp)
 {
     const char *names[MANA_MAX_COMMANDS];
     int count = 0, index;
@@ -229,11 +234,27 @@ static bool parse_command(const ManaInput *input, ManaFault *fault,
         names[count] = mana_command_at(mana_nic_commands, count)->name;
     }
     index = mana_input_name(input, KEY_COMMAND, names, count, errp);
-    fault->point = MANA_POINT_COMMAND;
-    if (index < 0) {
+    if (index >= 0) {
+        *code = mana_command_at(mana_nic_commands, index)->code;
+    }
+    return index >= 0;
+}
+
+/* One that only the "commands" property has is given by its code. */
+static bool parse_command(const ManaInput *input, ManaFault *fault,
+                          Error **errp)
+{
+    const QString *text = qobject_to(QString, input->values[KEY_COMMAND]);
+    uint64_t code = 0;
+
+    if (text && !g_ascii_isdigit(*qstring_get_str(text)) ?
+        !parse_command_name(input, &code, errp) :
+        !mana_input_number(input, KEY_COMMAND, 1, MANA_FAULT_ANY - 1, &code,
+                           errp)) {
         return false;
     }
-    fault->subject = mana_command_at(mana_nic_commands, index)->code;
+    fault->point = MANA_POINT_COMMAND;
+    fault->subject = code;
     return parse_matches(input, fault, errp);
 }
 
@@ -455,7 +476,8 @@ static void format_matches(QDict *dict, const ManaFault *fault)
         if (match->offset == VERSION_OFFSET) {
             mana_state_put(dict, "version", match->value);
         }
-        for (const ManaLayoutField *f = layout->fields; f->name; f++) {
+        for (const ManaLayoutField *f = layout ? layout->fields : NULL;
+             f && f->name; f++) {
             if (BODY_OFFSET + f->offset == match->offset && !f->stride) {
                 mana_state_put(qdict_get_qdict(dict, "fields") ?:
                                mana_state_dict(dict, "fields"), f->name,
@@ -487,8 +509,10 @@ static void format_trigger(QDict *dict, const ManaFault *fault)
     const ManaCommandInfo *command = mana_command_find(mana_nic_commands,
                                                        fault->subject);
 
-    if (fault->point == MANA_POINT_COMMAND && command) {
-        qdict_put_str(dict, "command", command->name);
+    if (fault->point == MANA_POINT_COMMAND) {
+        g_autofree char *code = g_strdup_printf("0x%x", fault->subject);
+
+        qdict_put_str(dict, "command", command ? command->name : code);
         format_matches(dict, fault);
     } else if (fault->point == MANA_POINT_EVENT &&
                changed_layout(fault, false)) {

@@ -40,7 +40,7 @@ static uint32_t generate_reset_eqe(ManaCore *core, const ManaCommand *command)
 
 const ManaCommandInfo mana_service_commands[] = {
     MANA_COMMAND(GENERATE_RESET_EQE, generate_reset_eqe,
-                 sizeof(ManaResetEqeReq), 1),
+                 offsetof(ManaResetEqeReq, payload), 1),
     { 0 }
 };
 

@@ -94,7 +94,7 @@ void mana_wq_disable(ManaCore *core, ManaWq *wq, const ManaFault *fault)
                sizeof(core->checker.last_fields));
     }
     wq->disabled = true;
-    mana_remark(core, "queue-disabled", "cause", cause, fields,
+    mana_remark(core, MANA_REMARK_QUEUE_DISABLED, "cause", cause, fields,
                 "%s %u is disabled until it is created again",
                 mana_object_name(&wq->ring.object), mana_wq_id(wq));
 }

@@ -28,19 +28,6 @@
                           MANA_RDMA_FEATURE_EXTENDED_WQES | \
                           MANA_RDMA_FEATURE_PLAIN_SQ)
 
-static bool check_function(ManaCore *core, const ManaCommand *command)
-{
-    if (command->function != MANA_FUNCTION_RDMA) {
-        mana_command_bad_field(core, "function", command->function, "3");
-        return false;
-    }
-    if (!core->channel->registered[MANA_FUNCTION_RDMA]) {
-        mana_command_too_early(core, "REGISTER_DEVICE");
-        return false;
-    }
-    return true;
-}
-
 static ManaAdapter *get_adapter(ManaCore *core, const ManaCommand *command)
 {
     return mana_object_get(core, MANA_ADAPTER, ldq_le_p(command->request));
@@ -87,15 +74,19 @@ static uint32_t create_adapter(ManaCore *core, const ManaCommand *command)
     if (!core->config.rdma) {
         return MANA_STATUS_UNSUPPORTED;
     }
-    if (!check_function(core, command) ||
-        !mana_object_get_id(core, MANA_EQ, eq_id)) {
+    if (!core->channel->registered[MANA_FUNCTION_RDMA]) {
+        return mana_command_too_early(core, "REGISTER_DEVICE");
+    }
+    if (!mana_object_get_id(core, MANA_EQ, eq_id)) {
         return MANA_STATUS_INVALID;
     }
     if (mana_adapter(core)) {
         return mana_command_too_early(core, "DESTROY_ADAPTER");
     }
-    adapter = mana_adapter_create(core, eq_id, le64_to_cpu(request->flags) &
-                                               MANA_ADAPTER_FLAG_ERROR_CQES);
+    adapter = mana_adapter_create(
+        core, eq_id,
+        (le64_to_cpu(request->flags) & MANA_ADAPTER_FLAG_ERROR_CQES) &&
+        mana_firmware_has_rdma(&core->config, MANA_RDMA_FEATURE_ERROR_CQES));
     mana_rnic_start_adapter(core, adapter);
     response->handle = cpu_to_le64(adapter->object.handle);
     return MANA_STATUS_OK;
@@ -280,10 +271,6 @@ static uint32_t create_qp(ManaCore *core, const ManaCommand *command,
     ManaCreateQpResp *response = command->response;
     ManaQp *qp;
 
-    /* Linux passes on a user's wish for such a QP on its Ethernet device. */
-    if (command->function == MANA_FUNCTION_ETHERNET) {
-        return MANA_STATUS_UNSUPPORTED;
-    }
     if (!get_adapter(core, command) || !mana_page_check(core, page)) {
         return MANA_STATUS_BAD_HANDLE;
     }
@@ -600,6 +587,10 @@ static uint32_t query_counters(ManaCore *core, const ManaCommand *command)
 static uint32_t query_device_counters(ManaCore *core,
                                       const ManaCommand *command)
 {
+    if (!mana_firmware_has_rdma(&core->config,
+                                MANA_RDMA_FEATURE_DEVICE_COUNTERS)) {
+        return MANA_STATUS_UNSUPPORTED;
+    }
     return get_adapter(core, command) ? MANA_STATUS_OK : MANA_STATUS_BAD_HANDLE;
 }
 

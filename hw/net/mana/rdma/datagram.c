@@ -53,6 +53,8 @@ static uint32_t send_datagram(ManaCore *core, ManaQp *qp, const ManaWqe *wqe)
 {
     const ManaSendOob *oob = (const ManaSendOob *)wqe->oob;
     uint32_t control = le32_to_cpu(oob->control);
+    uint32_t oob_bytes = FIELD_EX64(wqe->header, MANA_WQE, OOB_IN_SGL) ?
+                         wqe->sges[0].length : 0;
     ManaAddressVector vector;
     ManaRocePacket packet = {
         .flags = MANA_ROCE_SEND | MANA_ROCE_ONLY,
@@ -66,14 +68,14 @@ static uint32_t send_datagram(ManaCore *core, ManaQp *qp, const ManaWqe *wqe)
     ManaPath path;
 
     if (FIELD_EX32(control, MANA_SEND, TYPE) != MANA_WQE_UD_SEND ||
-        wqe->sges[0].length != sizeof(vector)) {
+        oob_bytes != sizeof(vector)) {
         mana_report(core, MANA_RULE_RDMA_WQE,
                     MANA_FIELDS({ "qpn", mana_qpn(qp) },
                                 { "position", wqe->position }),
-                    "a send WQE of qp %u has type %u and a first SGE of %u "
-                    "bytes, where type 0 and an address vector were due",
+                    "a send WQE of qp %u has type %u and %u bytes of OOB in "
+                    "its SGL, where type 0 and an address vector were due",
                     mana_qpn(qp), FIELD_EX32(control, MANA_SEND, TYPE),
-                    wqe->sges[0].length);
+                    oob_bytes);
         return STATUS_OPERATION;
     }
     if (wqe->length - sizeof(vector) > MANA_ROCE_MTU_MAX) {

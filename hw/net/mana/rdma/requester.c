@@ -529,6 +529,18 @@ static ManaRdmaError check_rsn(ManaCore *core, const ManaQp *qp,
     return MANA_ERROR_NONE;
 }
 
+static void report_short_buffer(ManaCore *core, const ManaQp *qp,
+                                const Request *request, uint64_t length)
+{
+    mana_report(core, MANA_RULE_RDMA_WQE,
+                MANA_FIELDS({ "qpn", mana_qpn(qp) },
+                            { "position", request->wqe.position },
+                            { "length", length }),
+                "%" PRIu64 " bytes are posted for a READ of qp %u, where a "
+                "buffer of %u was due", length, mana_qpn(qp),
+                request->remote.length);
+}
+
 static ManaRdmaError place_response(ManaCore *core, ManaQp *qp,
                                     const Request *request,
                                     const ManaRocePacket *packet,
@@ -537,13 +549,19 @@ static ManaRdmaError place_response(ManaCore *core, ManaQp *qp,
     uint32_t offset = mana_psn_diff(packet->psn, qp->requester.head_psn) *
                       qp->attributes.mtu;
 
-    if (mana_wq_is_empty(qp->read_rq) ||
-        !mana_wq_fetch(core, qp->read_rq, mana_wq_head(qp->read_rq), buffers) ||
+    if (mana_wq_is_empty(qp->read_rq)) {
+        report_short_buffer(core, qp, request, 0);
+        return MANA_ERROR_RECEIVE_WQE;
+    }
+    if (!mana_wq_fetch(core, qp->read_rq, mana_wq_head(qp->read_rq), buffers) ||
         !check_buffers(core, qp, buffers)) {
         return MANA_ERROR_RECEIVE_WQE;
     }
-    if (buffers->length < request->remote.length ||
-        packet->length != MIN(request->remote.length - offset,
+    if (buffers->length < request->remote.length) {
+        report_short_buffer(core, qp, request, buffers->length);
+        return MANA_ERROR_READ_LENGTH;
+    }
+    if (packet->length != MIN(request->remote.length - offset,
                               qp->attributes.mtu)) {
         return MANA_ERROR_READ_LENGTH;
     }

@@ -377,7 +377,8 @@ static void send_read_response(ManaCore *core, ManaQp *qp)
 
     /* Checked again: the MR may be gone, or a repeated READ name another. */
     part.length = packet.length;
-    if (!part.length || (qp->attributes.access & MANA_QP_ACCESS_REMOTE_READ)) {
+    if ((qp->attributes.access & MANA_QP_ACCESS_REMOTE_READ) &&
+        !qp->attributes.refuses_reads) {
         result = mana_key_dma(core, qp->rq->domain, &part,
                               MANA_ACCESS_REMOTE_READ, packet.payload);
     }
