@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Run the device's libFuzzer targets, and measure which lines they and the tests reach."""
+"""Run the device's fuzz targets, and measure which lines they and the tests reach."""
 
 import functools
 import json
 import re
+import secrets
 import shutil
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +20,10 @@ from . import variants
 from .device_layers import DEVICE
 
 MANA_TARGETS = ("registers", "commands", "wqes", "frames", "stream", "faults")
-TARGETS = (*MANA_TARGETS, "netvsc")
+FUNCTIONS = "functions"  # of SR-IOV, which need QEMU's PCI code and so a qtest
+TARGETS = (*MANA_TARGETS, FUNCTIONS, "netvsc")
 _INPUT_BYTES = 1500
+_EMULATOR = "qemu-system-aarch64"
 
 
 def _has_libfuzzer() -> bool:
@@ -48,7 +52,8 @@ class Coverage:
 @dataclass(frozen=True)
 class Outcome:
     inputs: int
-    finding: str  # the end of libFuzzer's output, if it found something
+    finding: str  # the end of the fuzzer's output, if it found something
+    repeat: str = ""  # the command
 
 
 def corpus(target: str) -> Path:
@@ -71,12 +76,14 @@ def _built(program: str) -> Path:
 
 def built_targets() -> tuple[str, ...]:
     """An older QEMU has no netvsc."""
-    return TARGETS if graft.has_hyperv(QEMU_SOURCE) else MANA_TARGETS
+    return TARGETS if graft.has_hyperv(QEMU_SOURCE) else (*MANA_TARGETS, FUNCTIONS)
 
 
 def fuzzer(target: str) -> Path:
     if target not in built_targets():
         raise LabError(f"this QEMU has no {target}; build with QEMU {graft.SERIES}")
+    if target == FUNCTIONS:
+        return variants.build(variants.SANITIZED, [_EMULATOR])[0]
     return _built(REPLAY if target in MANA_TARGETS else NETVSC_TEST)
 
 
@@ -90,13 +97,36 @@ def run(program: Path, target: str, inputs: Path, *options: str) -> Outcome:
     )
     count = re.search(r"number_of_executed_units: (\d+)", result.stderr)
     finding = process.tail(result.stderr, 80) if result.returncode else ""
-    return Outcome(int(count[1]) if count else 0, finding)
+    repeat = f"MANA_FUZZ_TARGET={target} {program} FILE"
+    return Outcome(int(count[1]) if count else 0, finding, repeat)
+
+
+def _disorder_functions(emulator: Path, seconds: float) -> Outcome:
+    """Run the qtests that act at random, each time with a new seed."""
+    # QEMU's own files are not instrumented, and so cannot excuse their leaks.
+    env = {"QTEST_QEMU_BINARY": str(emulator), "ASAN_OPTIONS": "detect_leaks=0"}
+    deadline, runs = time.monotonic() + seconds, 0
+    while time.monotonic() < deadline:
+        seed = f"--seed=R02S{secrets.token_hex(16)}"
+        command = [str(QEMU_BUILD / QTEST), "-p", "/aarch64/mana/sriov/disorder", seed]
+        result = process.capture(command, env=env)
+        runs += len(re.findall(r"^ok ", result.stdout, re.MULTILINE))
+        if result.returncode or not runs:
+            repeat = " ".join([*map("=".join, env.items()), *command])
+            return Outcome(runs, process.tail(result.stdout + result.stderr, 80), repeat)
+    return Outcome(runs, "")
+
+
+def run_for(program: Path, target: str, seconds: int) -> Outcome:
+    if target == FUNCTIONS:
+        return _disorder_functions(program, seconds)
+    return run(program, target, corpus(target), f"-max_total_time={seconds}")
 
 
 def coverage() -> Coverage:
     variant = variants.COVERAGE
     unit, capacity, replay, emulator = variants.build(
-        variant, [UNIT_TEST, CAPACITY_TEST, REPLAY, "qemu-system-aarch64"]
+        variant, [UNIT_TEST, CAPACITY_TEST, REPLAY, _EMULATOR]
     )
     for counts in variant.directory.glob("*.gcda"):
         counts.unlink()

@@ -206,6 +206,12 @@ static int64_t port_received(Lan *lan, const char *path, bool is_last)
                                          "received"), "frames");
 }
 
+static void set_link(Lan *lan, bool up)
+{
+    qtest_qmp_assert_success(lan->bus->qts, "{'execute': 'set_link', "
+                             "'arguments': {'name': 'nic', 'up': %i}}", up);
+}
+
 static void assert_channel(Lan *lan, const char *path, const char *expected)
 {
     g_autoptr(QDict) state = state_of(lan, path);
@@ -233,8 +239,7 @@ static void test_traffic(void)
     g_assert_cmpint(port_received(&lan, "nic/vf2", false), ==, 0);
 
     for (int up = 0; up < 2; up++) {
-        qtest_qmp_assert_success(lan.bus->qts, "{'execute': 'set_link', "
-                                 "'arguments': {'name': 'nic', 'up': %i}}", up);
+        set_link(&lan, up);
         g_assert_cmphex(send_to(&lan, VF0, VF1), ==, up ? BIT(VF1) : 0);
     }
     lan_finish(&lan, "");
@@ -269,33 +274,35 @@ static void reset_function(Lan *lan, int devfn)
                  PCI_EXP_DEVCTL, PCI_EXP_DEVCTL_BCR_FLR);
 }
 
+/* After a reset of the PF, which has cleared its BAR */
+static void lan_reopen(Lan *lan)
+{
+    qpci_config_writel(lan->bus->pci, PCI_BASE_ADDRESS_0, lan->bus->bar.addr);
+    qpci_device_enable(lan->bus->pci);
+    forget_vfs(lan);
+    open_pf(lan, lan->stations[PF].d);
+    open_vfs(lan);
+}
+
 static void test_resets(void)
 {
-    uint32_t bar;
-    Driver *pf;
     Lan lan;
 
     lan_open(&lan, PF_WITH_VFS);
-    pf = lan.stations[PF].d;
 
     /* The PF's driver starts anew, and then a VF is reset by itself. */
-    open_pf(&lan, pf);
+    open_pf(&lan, lan.stations[PF].d);
     assert_all_connected(&lan);
     reset_function(&lan, DEVFN + 1);
     assert_channel(&lan, "nic/vf0", "down");
     g_assert_cmphex(send_to(&lan, VF1, PF), ==, BIT(PF));
 
-    bar = qpci_config_readl(lan.bus->pci, PCI_BASE_ADDRESS_0);
     reset_function(&lan, DEVFN);
     assert_channel(&lan, "nic/vf1", "down");
     g_assert_cmphex(qtest_readl(lan.bus->qts, config_space(lan.bus, DEVFN + 2) +
                                 PCI_CLASS_REVISION), ==, UINT32_MAX);
 
-    qpci_config_writel(lan.bus->pci, PCI_BASE_ADDRESS_0, bar);
-    qpci_device_enable(lan.bus->pci);
-    forget_vfs(&lan);
-    open_pf(&lan, pf);
-    open_vfs(&lan);
+    lan_reopen(&lan);
     assert_all_connected(&lan);
     lan_finish(&lan, "");
 }
@@ -338,6 +345,77 @@ static void test_migration(void)
     lan_finish(&lan, "");
 }
 
+static void write_config_at_random(Lan *lan, int devfn, unsigned start,
+                                   unsigned size)
+{
+    /* As a BAR, none of these hides the config space. */
+    const uint32_t values[] = { random_below(16), vf_bars(), UINT32_MAX };
+    uint64_t address = config_space(lan->bus, devfn) + start +
+                       random_below(size / 2) * 2;
+    uint32_t value = values[random_below(ARRAY_SIZE(values))];
+
+    if (address % 4 || random_below(2)) {
+        qtest_writew(lan->bus->qts, address, value);
+    } else {
+        qtest_writel(lan->bus->qts, address, value);
+    }
+}
+
+static void act_at_random(Lan *lan)
+{
+    Station *s = &lan->stations[random_below(STATIONS)];
+    const uint8_t *mac = lan->stations[random_below(STATIONS)].port.mac;
+    int devfn = DEVFN + (int)random_below(4);
+    unsigned choice = random_below(100);
+
+    if (choice < 35) {
+        post_frames(s, choice < 10 ? everyone : mac, 1 << random_below(7));
+    } else if (choice < 65) {
+        bus_wait(lan->bus, 1LL << random_below(27));
+    } else if (choice < 75) {
+        post_buffers(s, 1 << random_below(5));
+    } else if (choice < 80) {
+        set_link(lan, random_below(3));
+    } else if (choice < 90) {
+        write_config_at_random(lan, DEVFN, SRIOV, PCI_EXT_CAP_SRIOV_SIZEOF);
+    } else if (choice < 93) {
+        write_config_at_random(lan, devfn, PCI_COMMAND, 2);
+    } else if (choice < 96) {
+        write_config_at_random(lan, devfn, PCI_STD_HEADER_SIZEOF,
+                               PCI_CFG_SPACE_SIZE - PCI_STD_HEADER_SIZEOF);
+    } else if (choice < 98) {
+        enable_vfs(lan->bus, DEVFN, random_below(5));
+    } else {
+        reset_function(lan, devfn);
+    }
+}
+
+/* Whatever a guest has done to the functions, the PF's reset mends them all. */
+static void test_disorder(const void *device)
+{
+    Entry stale;
+    Lan lan;
+
+    lan_open(&lan, device);
+    for (unsigned left = 20 + random_below(200); left; left--) {
+        act_at_random(&lan);
+    }
+    set_link(&lan, true);
+    reset_function(&lan, DEVFN);
+    lan_reopen(&lan);
+
+    bus_wait(lan.bus, 10 * MS);
+    for (Station *s = lan.stations; s < lan.stations + STATIONS; s++) {
+        while (queue_poll_cq(s->d, &s->rq.cq, &stale)) {
+            post_buffers(s, 1);
+        }
+    }
+    assert_all_connected(&lan);
+    forget_vfs(&lan);
+    driver_free(lan.stations[PF].d);
+    quit(lan.bus);
+}
+
 static void test_refusals(void)
 {
     Bus *bus = launch("", "", ROOT_PORT "-device pcie-root-port,id=taken,"
@@ -366,5 +444,9 @@ void add_sriov_tests(void)
     qtest_add_func("mana/sriov/resets", test_resets);
     qtest_add_func("mana/sriov/faults-and-report", test_faults_and_report);
     qtest_add_func("mana/sriov/migration", test_migration);
+    qtest_add_data_func("mana/sriov/disorder/untimed", PF_WITH_VFS,
+                        test_disorder);
+    qtest_add_data_func("mana/sriov/disorder/timed", PF_WITH_VFS ",timing=on",
+                        test_disorder);
     qtest_add_func("mana/sriov/refusals", test_refusals);
 }

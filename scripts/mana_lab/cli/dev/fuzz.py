@@ -37,11 +37,10 @@ def main(options: argparse.Namespace) -> ExitStatus:
     programs = {x: fuzzing.fuzzer(x) for x in options.targets or fuzzing.built_targets()}
 
     def fuzz(target: str) -> bool:
-        program, limit = programs[target], f"-max_total_time={60 * options.minutes}"
-        outcome = fuzzing.run(program, target, fuzzing.corpus(target), limit)
+        outcome = fuzzing.run_for(programs[target], target, 60 * options.minutes)
         print(f"{target}: {outcome.inputs} inputs, {'a' if outcome.finding else 'no'} finding")
         if outcome.finding:
-            say(f"{outcome.finding}\nTo repeat it: MANA_FUZZ_TARGET={target} {program} FILE")
+            say(f"{outcome.finding}\nTo repeat it: {outcome.repeat}")
         return not outcome.finding
 
     with ThreadPoolExecutor(process.JOBS) as pool:
