@@ -10,6 +10,8 @@ from user import lab, machines, put_driver, verdicts
 
 from mana_lab.images.kernel import archive
 from mana_lab.images.kernel.driver import MODULE_DIRECTORIES, Edit
+from mana_lab.suite import catalogue
+from mana_lab.suite.definition import Tier
 
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
 full = pytest.mark.full
@@ -110,6 +112,15 @@ def test_the_oldest_firmware_and_host_mode():
 def test_other_firmware_and_a_tunnel(kernel, skips):
     lab("run", "--kernel", kernel, "--test", "firmware.*,machine.vxlan")
     expect_skips(f"{skips} *.late-answer *.two-sets *.managers *.nvme leaks.newest-rdma")
+
+
+@full
+@pytest.mark.parametrize("level", ["oldest", "older", "newest"])
+@pytest.mark.parametrize("kernel", SKIPS)
+def test_each_kernel_rdma_core_and_dpdk_on_each_level(kernel, level):
+    tests = ",".join(x.name for x in catalogue.pick([], Tier.SMOKE)) + ",dpdk.send,roce.perftest"
+    lab("run", "--kernel", kernel, "--property", f"firmware={level}", "--test", tests)
+    expect_skips(f"{RDMA} dpdk.* roce.* leaks.dpdk leaks.roce" if kernel == "6.1" else "")
 
 
 @full

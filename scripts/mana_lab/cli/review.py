@@ -28,7 +28,10 @@ from ..sweep.scenes import case_named, check_under_netvsc
 from . import arguments, run
 
 # Of the full tier, those that are short enough and reach what no other test does
-_BEYOND_THE_STANDARD = ["faults.registers", "firmware.oldest", "firmware.newest"]
+_BEYOND_THE_STANDARD = [
+    "faults.registers",
+    *(f"firmware.{name}" for name in ("oldest", "newest", "two-sets", "host-mode", "vfs")),
+]
 _NOT_REPEATED = "test tier case patch shard output kernel arch page-size jobs".split()
 
 

@@ -223,7 +223,12 @@ DISK = Rig("disk", peers=1, has_disk=True, kernel_args=("no_console_suspend",))
 FAILING = Rig("failing", peers=2, has_virtual_time=True)
 EIGHT_PORTS = Rig("eight-ports", peers=8, has_virtual_time=True, properties=(("queues", "64"),))
 OLDEST = Rig("oldest", peers=1, has_virtual_time=True, properties=(("firmware", "oldest"),))
-NEWEST = Rig("newest", peers=1, has_virtual_time=True, properties=(("firmware", "newest"),))
+NEWEST = Rig(
+    "newest",
+    peers=1,
+    has_virtual_time=True,
+    properties=(("firmware", "newest"), ("hwc-depth", "8")),
+)
 NEWEST_RDMA = Rig(
     "newest-rdma",
     peers=2,
