@@ -396,6 +396,7 @@ static void post_work(Fuzz *f)
         .type = below(f, 8),
         .control = below(f, 8) << 5,
         .header = below(f, 2) << R_MANA_WQE_EXTENDED_SHIFT |
+                  (qp == &f->qps[3] ? R_MANA_WQE_OOB_IN_SGL_MASK : 0) |
                   (uint64_t)below(f, 8) << R_MANA_WQE_CHECK_RSN_SHIFT,
         .immediate = below(f, 8) ? f->fast.key : value(f),
         .remote = any_sge(f),

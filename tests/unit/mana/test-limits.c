@@ -30,11 +30,11 @@ static void make_endless(Driver *d, Queue *q, uint32_t page)
     q->region = driver_region(d, q->memory);
 }
 
-static void flood(Driver *d, Queue *q, const void *oob, size_t oob_size,
-                  const Sge *sges, unsigned count)
+static void flood(Driver *d, Queue *q, uint64_t header, const void *oob,
+                  size_t oob_size, const Sge *sges, unsigned count)
 {
     while (q->position < 4096) {
-        queue_put(d, q, 0, oob, oob_size, sges, count);
+        queue_put(d, q, header, oob, oob_size, sges, count);
     }
     q->position = FLOOD_RING;
     queue_ring(d, q, MANA_DOORBELL_SQ);
@@ -51,7 +51,7 @@ static void test_send_flood_yields(void)
     queue_init(d, &sq.cq, 4096, 0, port.page);
     OK(port_try_queue(d, &port, MANA_QUEUE_TYPE_SQ, &sq));
     d->bus->discards = true;
-    flood(d, &sq.wq, &(uint64_t) { 0 }, 8,
+    flood(d, &sq.wq, 0, &(uint64_t) { 0 }, 8,
           &(Sge) { driver_buffer(d, 60), d->bus_key, 60 }, 1);
     run_once(d);
     g_assert_cmpuint(sent->frames, >, 0);
@@ -119,7 +119,7 @@ static void test_datagram_flood(void)
         OK(qp_modify(d, &(Qp) { .handle = le64_to_cpu(response.handle) },
                      state, MANA_QP_ATTR_SQ_PSN, (ManaSetQpStateReq) { 0 }));
     }
-    flood(d, &sq, &(ManaSendOob) { 0 }, 24,
+    flood(d, &sq, R_MANA_WQE_OOB_IN_SGL_MASK, &(ManaSendOob) { 0 }, 24,
           (Sge[]) { { mr.address, mr.key, sizeof(ManaAddressVector) },
                     { mr.address, mr.key, 256 } }, 2);
     bus_wait(d->bus, MS);
