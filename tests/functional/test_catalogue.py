@@ -118,7 +118,7 @@ def test_other_firmware_and_a_tunnel(kernel, skips):
 @pytest.mark.parametrize("level", ["oldest", "older", "newest"])
 @pytest.mark.parametrize("kernel", SKIPS)
 def test_each_kernel_rdma_core_and_dpdk_on_each_level(kernel, level):
-    tests = ",".join(x.name for x in catalogue.pick([], Tier.SMOKE)) + ",dpdk.send,roce.perftest"
+    tests = ",".join(x.name for x in catalogue.pick([], Tier.SMOKE)) + ",dpdk.send,roce.regions"
     lab("run", "--kernel", kernel, "--property", f"firmware={level}", "--test", tests)
     expect_skips(f"{RDMA} dpdk.* roce.* leaks.dpdk leaks.roce" if kernel == "6.1" else "")
 
