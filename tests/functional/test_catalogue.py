@@ -10,8 +10,6 @@ from user import lab, machines, put_driver, verdicts
 
 from mana_lab.images.kernel import archive
 from mana_lab.images.kernel.driver import MODULE_DIRECTORIES, Edit
-from mana_lab.suite import catalogue
-from mana_lab.suite.definition import Tier
 
 pytestmark = pytest.mark.usefixtures("in_a_path_with_spaces")
 full = pytest.mark.full
@@ -118,9 +116,9 @@ def test_other_firmware_and_a_tunnel(kernel, skips):
 @pytest.mark.parametrize("level", ["oldest", "older", "newest"])
 @pytest.mark.parametrize("kernel", SKIPS)
 def test_each_kernel_rdma_core_and_dpdk_on_each_level(kernel, level):
-    tests = ",".join(x.name for x in catalogue.pick([], Tier.SMOKE)) + ",dpdk.send,roce.regions"
+    tests = "traffic,verbs,rc,reload,dpdk.send,roce.regions"
     lab("run", "--kernel", kernel, "--property", f"firmware={level}", "--test", tests)
-    expect_skips(f"{RDMA} dpdk.* roce.* leaks.dpdk leaks.roce" if kernel == "6.1" else "")
+    expect_skips(f"{RDMA} *dpdk* *roce*" if kernel == "6.1" else "")
 
 
 @full

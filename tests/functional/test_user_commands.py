@@ -326,6 +326,13 @@ def test_the_smoke_tier_finds(name):
     assert words in failure["detail"]
 
 
+def test_a_file_is_utf_8_in_any_locale(monkeypatch):
+    for name, value in (("LC_ALL", "C"), ("PYTHONUTF8", "0")):
+        monkeypatch.setenv(name, value)
+    put("commands.json", '[{"code": 9, "name": "QUÉRY"}]')
+    assert "'name' must be" in lab("run", "--commands", "commands.json", status=2)
+
+
 @pytest.mark.slow
 def test_a_released_kernel_is_caught_and_its_tree_is_left_alone():
     tree = patches.linux_6_12_8()
