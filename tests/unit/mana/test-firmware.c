@@ -120,6 +120,19 @@ static void test_refusals_hide_no_other_line(void)
     expect_note(d, "queue-disabled", "cause", "fault");
 }
 
+static void test_targets_of_a_vf(void)
+{
+    Driver *d = fake_start_with(level_config(MANA_FIRMWARE_NEWEST));
+
+    g_assert_cmpuint(d->oob.target_rq, !=, 0);
+    d->oob.target_rq = 0;
+    OK(TELL(d, NONE, LIST_DEVICES, WORD(0)));
+    expect(d, "hwc-oob", "target-rq 0");
+    d->oob.target_cq = 0;
+    OK(TELL(d, NONE, LIST_DEVICES, WORD(0)));
+    g_assert_cmpuint(fake_start()->oob.target_rq, ==, 0);
+}
+
 static void test_short_table(void)
 {
     ManaConfig config = fake_config();
@@ -290,6 +303,7 @@ void add_firmware_tests(void)
     add_scenario("firmware/oldest", test_oldest);
     add_scenario("firmware/cleared-rdma-bits", test_cleared_rdma_bits);
     add_test("firmware/many-refusals", test_refusals_hide_no_other_line);
+    add_scenario("firmware/targets-of-a-vf", test_targets_of_a_vf);
     add_scenario("firmware/short-table", test_short_table);
     add_scenario("firmware/host-mode", test_host_mode);
     add_scenario("firmware/canned", test_canned);

@@ -137,6 +137,26 @@ static void send_datagram(Host *h, Qp *qp, const uint8_t *mac, uint32_t qpn)
     g_assert_cmphex(le32_to_cpu(entry.word), ==, MANA_CQE_DATAGRAM);
 }
 
+static void test_failed_datagram(void)
+{
+    Host h = host_open(MANA_FIRMWARE_NEWEST);
+    Sge sges[] = { at(&h, 0, sizeof(ManaAddressVector)), at(&h, 0, 5000) };
+    Entry entry;
+    Qp qp;
+
+    OK(try_qp(&h, &qp, QP_GSI, (QpOptions) { 0 }));
+    qp_connect(h.d, &qp, &h.self, &qp, &h.self, 0);
+    for (int i = 0; i < 2; i++) {
+        queue_put(h.d, &qp.sq, R_MANA_WQE_OOB_IN_SGL_MASK, &(ManaSendOob) { 0 },
+                  24, sges, ARRAY_SIZE(sges));
+        queue_ring(h.d, &qp.sq, MANA_DOORBELL_SQ);
+    }
+    g_assert_true(poll_cq(&h, &qp.send_cq, &entry));
+    g_assert_cmphex(le32_to_cpu(entry.word), ==,
+                    MANA_ERROR_SEND_LENGTH << 8 | MANA_CQE_ERROR);
+    g_assert_false(poll_cq(&h, &qp.send_cq, &entry));
+}
+
 static void test_gsi_per_port(void)
 {
     static const uint8_t stranger[6] = { 2 };
@@ -543,6 +563,7 @@ void add_newest_rdma_tests(void)
 {
     add_scenario("rdma/newest/fixed-wqes", test_fixed_wqes);
     add_scenario("rdma/newest/rc-flags", test_rc_flags);
+    add_scenario("rdma/newest/failed-datagram", test_failed_datagram);
     add_scenario("rdma/newest/gsi-per-port", test_gsi_per_port);
     add_scenario("rdma/newest/fast-registration", test_fast_registration);
     add_scenario("rdma/newest/bad-registrations", test_bad_registrations);

@@ -74,6 +74,7 @@ static const ManaFirmware levels[MANA_FIRMWARE_LEVELS] = {
         .caps = { USUAL_CAPS | MANA_DEVICE_FLAG_MODERATION,
                   MANA_NIC_FLAG_COALESCE_8, RDMA_CAPS | POSTED_RDMA_CAPS },
         .versions = all_versions,
+        .tells_vfs_of_targets = true,
         .first_sq_id = MANA_SQ_IDS_PER_FRAME,
     },
 };

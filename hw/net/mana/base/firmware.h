@@ -22,6 +22,7 @@ typedef struct ManaFirmware {
     uint64_t caps[MANA_CAP_WORDS];
     const ManaVersions *versions;   /* ends with code 0, which is for others */
     bool reports_no_frame_size;
+    bool tells_vfs_of_targets;      /* the queues that take their requests */
     uint32_t first_sq_id;           /* for Ethernet, or 0 for the lowest */
 } ManaFirmware;
 

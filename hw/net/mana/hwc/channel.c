@@ -18,7 +18,7 @@
 /* By when a driver has posted a buffer again, and often its next request */
 #define SECOND_ANSWER_NS 10000000
 
-/* The firmware's own RQ and CQ, to which a PF sends its requests */
+/* The firmware's own RQ and CQ, to which requests are sent */
 enum {
     TARGET_RQ = MANA_HWC_RINGS,
     TARGET_CQ,
@@ -152,17 +152,25 @@ static void check_oob_id(ManaCore *core, const char *field, uint32_t word,
     }
 }
 
+static bool tells_of_targets(const ManaCore *core)
+{
+    return core->config.mode != MANA_MODE_VF ||
+           mana_firmware(&core->config)->tells_vfs_of_targets;
+}
+
 static void check_request_oob(ManaCore *core, const ManaWqe *wqe)
 {
     const ManaHwcOob *oob = (const ManaHwcOob *)wqe->oob;
-    bool is_pf = core->config.mode != MANA_MODE_VF;
+    /* A VF that is told of them is still free to name neither. */
+    bool has_targets = tells_of_targets(core) &&
+        (core->config.mode != MANA_MODE_VF || oob->target_rq || oob->target_cq);
 
     check_oob_id(core, "sq", oob->sq, ring_id(core, MANA_HWC_SQ));
     check_oob_id(core, "cq", oob->cq, ring_id(core, MANA_HWC_CQ));
     check_oob_id(core, "target-rq", oob->target_rq,
-                 is_pf ? ring_id(core, TARGET_RQ) : 0);
+                 has_targets ? ring_id(core, TARGET_RQ) : 0);
     check_oob_id(core, "target-cq", oob->target_cq,
-                 is_pf ? ring_id(core, TARGET_CQ) : 0);
+                 has_targets ? ring_id(core, TARGET_CQ) : 0);
 }
 
 static bool read_request(ManaCore *core, const ManaWqe *wqe, void *request)
@@ -370,8 +378,8 @@ static void post_init_events(ManaCore *core)
         [MANA_HWC_INIT_PF_RQ_ID] = ring_id(core, TARGET_RQ),
         [MANA_HWC_INIT_PF_CQ_ID] = ring_id(core, TARGET_CQ),
     };
-    uint32_t last = core->config.mode == MANA_MODE_VF ? MANA_HWC_INIT_BUS_KEY :
-                                                        MANA_HWC_INIT_PF_CQ_ID;
+    uint32_t last = tells_of_targets(core) ? MANA_HWC_INIT_PF_CQ_ID :
+                                             MANA_HWC_INIT_BUS_KEY;
     ManaEq *eq = core->channel->eq;
 
     /* First, because the driver rings the EQ after every few events */

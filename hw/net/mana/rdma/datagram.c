@@ -13,7 +13,7 @@
 
 #define GSI_QKEY 0x80010000
 
-/* The kernel hands a datagram's error field on as a verbs status. */
+/* Linux up to 7.3 hands a datagram's error field on as a verbs status. */
 enum {
     STATUS_OK = 0,
     STATUS_LENGTH = 1,
@@ -99,12 +99,32 @@ static uint32_t send_datagram(ManaCore *core, ManaQp *qp, const ManaWqe *wqe)
     return STATUS_OK;
 }
 
+/* From 7.4, Linux takes every CQE of the datagram type for a success. */
+static bool has_datagram_errors(const ManaCore *core, const ManaQp *qp)
+{
+    return qp->adapter->error_cqes &&
+           mana_firmware_has_rdma(&core->config,
+                                  MANA_RDMA_FEATURE_EXTENDED_WQES);
+}
+
+static uint32_t datagram_error_header(uint32_t status)
+{
+    return FIELD_DP32(MANA_CQE_ERROR, MANA_RDMA_CQE, ERROR,
+                      status == STATUS_LENGTH ? MANA_ERROR_SEND_LENGTH :
+                      status == STATUS_PROTECTION ? MANA_ERROR_SEND_KEY :
+                                                    MANA_ERROR_SEND_FIELD);
+}
+
 /* Linux posts without looking for room, so sends complete at once. */
 void mana_datagram_send(ManaCore *core, ManaQp *qp)
 {
     ManaWq *sq = qp->sq;
+    bool has_errors = has_datagram_errors(core, qp);
     ManaWqe wqe;
 
+    if (has_errors && qp->state == MANA_QP_ERROR) {
+        return;
+    }
     while (qp->state >= MANA_QP_RTS && !mana_wq_is_empty(sq) && !sq->disabled) {
         ManaRdmaCompletion completion = {
             .send_offset = cpu_to_le32(mana_wq_head(sq)),
@@ -125,6 +145,13 @@ void mana_datagram_send(ManaCore *core, ManaQp *qp)
             status = qp->state == MANA_QP_RTS ? send_datagram(core, qp, &wqe) :
                                                 STATUS_FLUSHED;
             sq->ring.head += wqe.size;
+        }
+        if (has_errors && status != STATUS_OK) {
+            completion.header = cpu_to_le32(datagram_error_header(status));
+            mana_cq_post(core, qp->send_cq, &sq->ring, &completion,
+                         sizeof(completion));
+            mana_qp_set_state(core, qp, MANA_QP_ERROR);
+            return;
         }
         completion.header = cpu_to_le32(FIELD_DP32(MANA_CQE_DATAGRAM,
                                                    MANA_RDMA_CQE, ERROR,
