@@ -109,7 +109,8 @@ def test_the_oldest_firmware_and_host_mode():
 @pytest.mark.parametrize(("kernel", "skips"), [("7.3", ""), ("6.12", "*host-mode *vfs")])
 def test_other_firmware_and_a_tunnel(kernel, skips):
     lab("run", "--kernel", kernel, "--test", "firmware.*,machine.vxlan")
-    expect_skips(f"{skips} *.late-answer *.two-sets *.managers *.nvme leaks.newest-rdma")
+    posted = "*.late-answer *.two-sets *.managers *.rc-forms *.ece *.nvme leaks.newest-rdma"
+    expect_skips(f"{skips} {posted}")
 
 
 @full

@@ -91,6 +91,11 @@ def ip(lines: Sequence[str], options: str = "") -> str:
     return "\n".join([f"ip {options} -batch - <<END", *lines, "END\n"])
 
 
+def statistics_in(output: str) -> dict[str, int]:
+    """Of ethtool -S"""
+    return {name: int(value) for name, value in re.findall(r"(\S+): (\d+)", output)}
+
+
 def shrinking(port: object) -> str:
     """A command. Filling a ring is most of what a port's every change costs on a debug kernel."""
     return f"ethtool -G {port} rx {SMALLEST_RING} &>/dev/null || :; "
@@ -210,8 +215,7 @@ class Net:
         return [each for each in queues if each["kind"] == kind and each.get("port") == index]
 
     def statistics(self, port: Port | None = None) -> dict[str, int]:
-        rows = re.findall(r"(\S+): (\d+)", self.vm.run(f"ethtool -S {port or self.first}"))
-        return {name: int(value) for name, value in rows}
+        return statistics_in(self.vm.run(f"ethtool -S {port or self.first}"))
 
     def in_debugfs(self, name: str) -> list[int]:
         """The number in each of the driver's files of this name, of which there may be none."""

@@ -243,7 +243,7 @@ FEW_VECTORS = Rig(
 HOST_MODE = Rig(
     "host-mode", peers=2, has_virtual_time=True, properties=(("mode", "pf"), ("host-mode", "on"))
 )
-DEEP_CHANNEL = Rig("deep-channel", peers=1, has_virtual_time=True, properties=(("hwc-depth", "8"),))
+DEEP_CHANNEL = Rig("deep-channel", peers=2, has_virtual_time=True, properties=(("hwc-depth", "8"),))
 VFS = Rig(
     "vfs",
     peers=1,

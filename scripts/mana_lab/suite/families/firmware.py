@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The driver on hosts that offer less than the usual one, or more."""
 
+from typing import Any
+
 from ...guest.guest import Guest, SkipError
 from ...vm.machine import ADAPTER_IN_SYSFS
-from .. import needs, net, plugging, rigs
+from .. import needs, net, plugging, rdma, rigs
 from ..definition import Family, Tier
 from ..net import Net, cabled
 from . import frames, verbs
@@ -13,6 +15,7 @@ from .lifecycle import move_scattered_pages
 TESTS = Family(tier=Tier.FULL)
 
 _HOST_MODE_VERSION = 3  # of the reply that tells of it
+_FIXED_WQES = 1 << 3
 _STRAY_FRAMES = 100  # of ARP and IPv6
 _AT_PF = f"cd {ADAPTER_IN_SYSFS}"
 _VF_ADDRESSES = ("10.1.0.10", "10.1.0.11")  # beside the first port and its peer
@@ -76,6 +79,18 @@ def deep_channel(guest: Guest, cabling: Net) -> None:
     _use(guest, cabling)
 
 
+def _is_overtaken(name: str, log: list[dict[str, Any]]) -> bool:
+    owed = list[str]()
+    for each in log:
+        if each["kind"] == "request":
+            owed.append(each["name"])
+        elif each["kind"] == "reply" and each["name"] in owed:
+            if name in owed[: owed.index(each["name"])]:
+                return True
+            owed.remove(each["name"])
+    return False
+
+
 @TESTS.test(
     "firmware.late-answer", rig=rigs.DEEP_CHANNEL, look="mana_hwc_handle_resp()", injects=True
 )
@@ -85,11 +100,15 @@ def late_answer(guest: Guest, cabling: Net) -> None:
     late = "QUERY_PHY_STAT"
     cabling.ping()
     before = cabling.statistics()
-    # Meanwhile the driver asks for other statistics by itself.
-    with guest.messages() as log, guest.faults({"command": late, "action": "delay", "ms": 5000}):
-        after = cabling.statistics()
-    names = [each["name"] for each in log if each["kind"] in ("request", "reply")]
-    guest.require("concurrent commands", late in names and names[names.index(late) + 1] != late)
+    # Meanwhile the driver asks for other statistics by itself. One that sends in batches holds
+    # that request back, so the other port's commands have to give it a batch to join.
+    twice = "(ethtool -S {0}; ethtool -S {0})"
+    others = "".join(f"{twice.format(port)} > /dev/null & " for port in cabling.ports[1:])
+    delay = {"command": late, "action": "delay", "ms": 5000, "count": 0}
+    with guest.messages() as log, guest.faults(delay):
+        shown = guest.vm.run(f"{others}{twice.format(cabling.first)}; wait")
+    guest.require("concurrent commands", _is_overtaken(late, log))
+    after = net.statistics_in(shown)
     for name in ("hc_tc0_rx_pkt_phy", "hc_tc0_tx_pkt_phy"):
         if not 0 < before[name] <= after[name] <= before[name] + _STRAY_FRAMES:
             guest.note(f"{name} went from {before[name]} to {after[name]} on an idle port")
@@ -165,6 +184,34 @@ def managers(guest: Guest, cabling: Net) -> None:
     guest.require("GSI QP for each port", verbs.has_manager(guest, len(cabling.ports)))
     for port in cabling.ports:
         verbs.connect_through_manager(guest, port.address)
+
+
+def _exchange_over_rc(guest: Guest, cabling: Net) -> list[dict[str, Any]]:
+    """Return the commands and replies that it took."""
+    device = guest.verbs_devices()[0]
+    gid = rdma.gid_index(guest.vm, device, cabling.first.address)
+    with guest.messages() as log:
+        guest.vm.run(f"verbs-patterns {device} {gid} scattered")
+    return log
+
+
+@TESTS.test("firmware.rc-forms", needs.RC, rig=rigs.NEWEST_RDMA, look="mana_ib_create_rc_qp()")
+@cabled
+def rc_forms(guest: Guest, cabling: Net) -> None:
+    """A process moves checked data over RC QPs whose WQEs have a fixed size."""
+    made = verbs.fields_of(_exchange_over_rc(guest, cabling), "CREATE_RC_QP")
+    guest.require("WQEs of a fixed size", any(each["flags"] & _FIXED_WQES for each in made))
+
+
+@TESTS.test("firmware.ece", needs.RC, rig=rigs.NEWEST_RDMA, look="mana_ib_gd_modify_qp()")
+@cabled
+def ece(guest: Guest, cabling: Net) -> None:
+    """A driver that can send a connection's options always does, and asks for those in force."""
+    log = _exchange_over_rc(guest, cabling)
+    requests, replies = (verbs.fields_of(log, "SET_QP_STATE", x) for x in ("request", "reply"))
+    guest.require("enhanced connection establishment", any("ece" in each for each in requests))
+    if not all("ece" in each for each in (*requests, *replies)):
+        guest.note("a request to change a QP's state, or its reply, had no room for the options")
 
 
 def _offer_disk(guest: Guest, address: str) -> None:

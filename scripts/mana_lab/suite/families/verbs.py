@@ -70,10 +70,10 @@ def _values(guest: Guest, net: Net, subject: str) -> list[tuple[str, int]]:
     return [(name, int(value)) for name, value in map(str.split, lines)]
 
 
-def _fields(messages: Sequence[Mapping[str, Any]], name: str) -> list[dict[str, Any]]:
-    return [
-        each["fields"] for each in messages if (each["kind"], each["name"]) == ("request", name)
-    ]
+def fields_of(
+    messages: Sequence[Mapping[str, Any]], name: str, kind: str = "request"
+) -> list[dict[str, Any]]:
+    return [each["fields"] for each in messages if (each["kind"], each["name"]) == (kind, name)]
 
 
 def _on_the_wire(address: str) -> str:
@@ -114,7 +114,7 @@ def rights(guest: Guest, net: Net) -> None:
     """An MR has the rights that were asked for, and no others."""
     with guest.messages() as messages:
         outcomes = _values(guest, net, "rights")
-    granted = [each["rights"] for each in _fields(messages, "CREATE_MR")]
+    granted = [each["rights"] for each in fields_of(messages, "CREATE_MR")]
     registered = [flags for outcome, flags in outcomes if outcome == "registered"]
     for outcome, flags in outcomes:
         if outcome == "refused" and not flags & _ATOMIC_OR_BIND:
@@ -133,7 +133,7 @@ def connect(guest: Guest, net: Net) -> None:
     guest.vm.run(f"ip route replace {port.peer_address} dev {port} hoplimit {_HOP_LIMIT}")
     with guest.messages() as messages:
         asked = dict(_values(guest, net, f"connect {rdma.gid_of(port.peer_address)}"))
-    requests = _fields(messages, "SET_QP_STATE")
+    requests = fields_of(messages, "SET_QP_STATE")
     for name, field in _QP_ATTRIBUTES.items():
         told = next((each[field] for each in requests if each.get(field)), "missing")
         guest.compare(f"the {name} that the device got", told, asked[name])
@@ -164,7 +164,7 @@ def addresses(guest: Guest, net: Net) -> None:
             vm.run(f"ip address add {address} dev {port} {'nodad' if ':' in address else ''}")
             vm.run(f"verbs-values {device} {rdma.gid_index(vm, device, address)} event")
             vm.run(f"ip address delete {address} dev {port} 2>/dev/null; sleep 1")
-        changes = _fields(messages, "CONFIG_IP_ADDR")
+        changes = fields_of(messages, "CONFIG_IP_ADDR")
         told = [each["operation"] for each in changes if each["address"] == _on_the_wire(address)]
         guest.compare(f"what the device was told of {address}", told, [_ADDING, _REMOVING])
     vm.try_run(f"echo 1 > {switch}")
@@ -230,7 +230,7 @@ def steering(guest: Guest, net: Net) -> None:
         for each in messages
         if each["name"] == "CREATE_WQ_OBJ" and each["kind"] == "reply"
     ]
-    (told,) = (each for each in _fields(messages, "CONFIG_VPORT_RX") if each["update-table"])
+    (told,) = (each for each in fields_of(messages, "CONFIG_VPORT_RX") if each["update-table"])
     guest.compare("the key that the device got", told["key"], bytes(range(1, 41)).hex())
     guest.compare("the table that it got", told["table"], made[1:] * (len(told["table"]) // 4))
     guest.compare("rss-enable", told["rss-enable"], 1)
