@@ -16,6 +16,7 @@ TESTS = Family(tier=Tier.FULL)
 
 _HOST_MODE_VERSION = 3  # of the reply that tells of it
 _FIXED_WQES = 1 << 3
+_RC = (needs.RC, *needs.PAGES)
 _STRAY_FRAMES = 100  # of ARP and IPv6
 _AT_PF = f"cd {ADAPTER_IN_SYSFS}"
 _VF_ADDRESSES = ("10.1.0.10", "10.1.0.11")  # beside the first port and its peer
@@ -190,12 +191,13 @@ def _exchange_over_rc(guest: Guest, cabling: Net) -> list[dict[str, Any]]:
     """Return the commands and replies that it took."""
     device = guest.verbs_devices()[0]
     gid = rdma.gid_index(guest.vm, device, cabling.first.address)
+    rdma.reserve_huge_pages(guest.vm, 3)
     with guest.messages() as log:
         guest.vm.run(f"verbs-patterns {device} {gid} scattered")
     return log
 
 
-@TESTS.test("firmware.rc-forms", needs.RC, rig=rigs.NEWEST_RDMA, look="mana_ib_create_rc_qp()")
+@TESTS.test("firmware.rc-forms", *_RC, rig=rigs.NEWEST_RDMA, look="mana_ib_create_rc_qp()")
 @cabled
 def rc_forms(guest: Guest, cabling: Net) -> None:
     """A process moves checked data over RC QPs whose WQEs have a fixed size."""
@@ -203,7 +205,7 @@ def rc_forms(guest: Guest, cabling: Net) -> None:
     guest.require("WQEs of a fixed size", any(each["flags"] & _FIXED_WQES for each in made))
 
 
-@TESTS.test("firmware.ece", needs.RC, rig=rigs.NEWEST_RDMA, look="mana_ib_gd_modify_qp()")
+@TESTS.test("firmware.ece", *_RC, rig=rigs.NEWEST_RDMA, look="mana_ib_gd_modify_qp()")
 @cabled
 def ece(guest: Guest, cabling: Net) -> None:
     """A driver that can send a connection's options always does, and asks for those in force."""
