@@ -31,7 +31,8 @@ jobs:
           repository: ${{ env.MANA_LAB_REPOSITORY }}
           path: qemu-mana
           persist-credentials: false
-      - uses: actions/cache@v4
+      - uses: actions/cache/restore@v4
+        id: cache
         with:
           path: /var/cache/mana-lab
           key: mana-lab-${{ hashFiles('qemu-mana/scripts/**') }}
@@ -40,6 +41,12 @@ jobs:
       - run: >-
           qemu-mana/scripts/mana-lab review HEAD --driver linux --trust --output results
           --shard ${{ matrix.shard }}/3
+      # The plain action would save nothing after a patch has failed.
+      - uses: actions/cache/save@v4
+        if: always() && steps.cache.outputs.cache-hit != 'true'
+        with:
+          path: /var/cache/mana-lab
+          key: ${{ steps.cache.outputs.cache-primary-key }}
       - if: always()
         run: cat results/results.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
