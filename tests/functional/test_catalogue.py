@@ -113,6 +113,12 @@ def test_other_firmware_and_a_tunnel(kernel, skips):
     expect_skips(f"{skips} {posted}")
 
 
+def test_a_test_whose_device_does_not_go_with_a_property_skips():
+    options = ["--property", "firmware=older", "--test", "traffic,firmware.host-mode"]
+    assert "cannot tell a driver of host mode" in lab("run", *options, status=125)
+    expect_skips("*host-mode")
+
+
 @full
 @pytest.mark.parametrize("level", ["oldest", "older", "newest"])
 @pytest.mark.parametrize("kernel", SKIPS)

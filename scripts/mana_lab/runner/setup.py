@@ -3,7 +3,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -119,39 +119,26 @@ def prepare(request: Request, choices: Sequence[Choice]) -> None:
     if arches and not request.emulators:
         host.install(host.QEMU_BUILD)
         build.build(*(request.emulator(arch).name for arch in arches))
-    if arches:
-        _check_properties(request, next(iter(arches)))
+    if arches and (reason := refusal(request, next(iter(arches)))):
+        raise UsageError(f"the device refused its --property, --faults or --commands: {reason}")
     for arch in arches if request.has_netvsc else ():
         if absence := netvsc.absence(request.emulator(arch)):
             raise LabError(absence)
 
 
-def _check_properties(request: Request, arch: Arch) -> None:
+def refusal(request: Request, arch: Arch, more: Iterable[tuple[str, str]] = ()) -> str:
+    """Why the device does not take the user's properties, with those beside them"""
+    if not (request.properties and request.emulator(arch).exists()):
+        return ""
     # Back ends would come from --qemu-args, which are not to be acted on twice.
-    settings = [
-        f"{name}={escape(value)}"
-        for name, value in request.properties.items()
-        if not name.startswith("netdev")
-    ]
-    if not (settings and request.emulator(arch).exists()):
-        return
+    properties = {**request.properties, **dict(more)}
+    settings = (f"{x}={escape(y)}" for x, y in properties.items() if not x.startswith("netdev"))
     device = ",".join(["mana", *settings])
-    command: process.Command = [
-        *(
-            request.emulator(arch),
-            "-nodefaults",
-            "-display",
-            "none",
-            "-machine",
-            arch.machine,
-            "-S",
-        ),
-        *("-monitor", "stdio", "-device", device),
-    ]
-    trial = process.capture(command, given=b"quit\n")
-    if trial.returncode and f"{device}: " in trial.stderr:
-        reason = trial.stderr.rpartition(f"{device}: ")[2].strip()
-        raise UsageError(f"the device refused its --property, --faults or --commands: {reason}")
+    options = ["-nodefaults", "-display", "none", "-machine", arch.machine, "-S"]
+    command: process.Command = [request.emulator(arch), *options, "-monitor", "stdio"]
+    trial = process.capture([*command, "-device", device], given=b"quit\n")
+    _, is_named, reason = trial.stderr.rpartition(f"{device}: ")
+    return reason.strip() if trial.returncode and is_named else ""
 
 
 def _gather(request: Request, kernel: Kernel, tree: Path) -> None:

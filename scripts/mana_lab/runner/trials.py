@@ -115,7 +115,7 @@ class _Run:
 
     def _run_rig(self, users: Machine, name: str, tests: Sequence[Definition]) -> None:
         trial, pending, rig = self._trial, deque(tests), tests[0].rig
-        name = "-".join(filter(None, [name, rig.name]))
+        name, arch = "-".join(filter(None, [name, rig.name])), users.kernel.arch
 
         def logs(boot: int) -> Path:
             suffix = f"-boot{boot}" if boot > 1 else ""
@@ -125,6 +125,10 @@ class _Run:
             self._probed.wait()
             if not trial.count(Verdict.PASS):
                 return
+        if rig.properties and (reason := setup.refusal(self._request, arch, rig.properties)):
+            with self._shared.lock:
+                trial.skip([test.name for test in tests], f"--property rules it out: {reason}")
+            return
         try:
             machine = rig.machine(users)
             with self._shared.machines:
