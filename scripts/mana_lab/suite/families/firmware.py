@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The driver on hosts that offer less than the usual one, or more."""
 
+import itertools
 from typing import Any
 
 from ...guest.guest import Guest, SkipError
@@ -17,6 +18,7 @@ TESTS = Family(tier=Tier.FULL)
 _HOST_MODE_VERSION = 3  # of the reply that tells of it
 _FIXED_WQES = 1 << 3
 _RC = (needs.RC, *needs.PAGES)
+_OF_THE_WIRE = ("hc_tc0_rx_pkt_phy", "hc_tc0_tx_pkt_phy")
 _STRAY_FRAMES = 100  # of ARP and IPv6
 _AT_PF = f"cd {ADAPTER_IN_SYSFS}"
 _VF_ADDRESSES = ("10.1.0.10", "10.1.0.11")  # beside the first port and its peer
@@ -99,20 +101,20 @@ def _is_overtaken(name: str, log: list[dict[str, Any]]) -> bool:
 def late_answer(guest: Guest, cabling: Net) -> None:
     """An answer that others have overtaken still reaches the command that it is for."""
     late = "QUERY_PHY_STAT"
-    cabling.ping()
-    before = cabling.statistics()
+    cabling.ping(*cabling.ports)
+    before = {port: cabling.statistics(port) for port in cabling.ports}
     # Meanwhile the driver asks for other statistics by itself. One that sends in batches holds
     # that request back, so the other port's commands have to give it a batch to join.
-    twice = "(ethtool -S {0}; ethtool -S {0})"
-    others = "".join(f"{twice.format(port)} > /dev/null & " for port in cabling.ports[1:])
+    asking = "(ethtool -S {0} > /tmp/{0}.1; ethtool -S {0} > /tmp/{0}.2) & "
     delay = {"command": late, "action": "delay", "ms": 5000, "count": 0}
     with guest.messages() as log, guest.faults(delay):
-        shown = guest.vm.run(f"{others}{twice.format(cabling.first)}; wait")
+        guest.vm.run("".join(map(asking.format, cabling.ports)) + "wait")
     guest.require("concurrent commands", _is_overtaken(late, log))
-    after = net.statistics_in(shown)
-    for name in ("hc_tc0_rx_pkt_phy", "hc_tc0_tx_pkt_phy"):
-        if not 0 < before[name] <= after[name] <= before[name] + _STRAY_FRAMES:
-            guest.note(f"{name} went from {before[name]} to {after[name]} on an idle port")
+    for port, turn, name in itertools.product(cabling.ports, (1, 2), _OF_THE_WIRE):
+        old = before[port][name]
+        new = net.statistics_in(guest.vm.run(f"cat /tmp/{port}.{turn}")).get(name, 0)
+        if not 0 < old <= new <= old + _STRAY_FRAMES:
+            guest.note(f"{name} of {port} went from {old} to {new}, though it was idle")
     cabling.ping()
 
 
