@@ -3,12 +3,13 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import patches
 import pytest
 from stand_ins import ETHERNET
-from user import git, lab, review
+from user import git, lab, put_driver, review
 
 from mana_lab.bugs import descriptions
 from mana_lab.images.kernel import built, driver
@@ -83,6 +84,30 @@ def test_a_warning_a_makefile_and_too_little_coverage():
     assert {each["kind"] for each in patch["findings"]} == {"warning", "coverage"}
     assert any("__be32" in each["message"] for each in patch["findings"])
     assert not Path("escaped").exists()
+
+
+@pytest.mark.slow
+def test_a_whole_tree_is_its_own_kernel_and_is_built_once():
+    unbuilt, core = "drivers/net/ifb.c", "drivers/infiniband/core/umem.c"
+    shutil.copytree(built.source("6.12"), "linux", symlinks=True)
+    git("init", "linux")
+    for names, text in (([], ""), ([unbuilt, core], "int declared_nowhere;\n")):
+        for path in (Path("linux", name) for name in names):
+            path.write_text(path.read_text() + text)
+        git("-C", "linux", "add", "--force", ".")
+        git("-C", "linux", "commit", "-m", "patch")
+    put_driver("linux", WARNS)
+    git("-C", "linux", "commit", "-am", "warn")
+    checkers = ("KASAN", "UBSAN", "PROVE_LOCKING")
+    options = ["--kernel", "linux", *(f"--config={x}=n" for x in checkers)]
+    options += ["--test", "mtu,verbs.limits"]
+
+    _, (outside, warns) = review("HEAD~2..", *options, status=1)
+    assert [(x["kind"], x["file"]) for x in outside["findings"]] == [("warning", core)]
+    assert f"Not built, so not tested: {unbuilt}. Built: {core}." in outside["notes"]
+    assert [(x["file"], x["tests"]) for x in warns["findings"]] == [(FILE, ["mtu"])]
+    output, _ = review("HEAD~2..", *options, status=1)
+    assert "==> Testing" not in output
 
 
 @pytest.mark.full

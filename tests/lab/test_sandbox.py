@@ -21,7 +21,7 @@ def build(tmp_path):
     except LabError as error:
         pytest.skip(str(error))
     (work := tmp_path / "shop/work").mkdir(parents=True)
-    workshop = ReviewWorkshop(work.parent, is_sandboxed=True)
+    workshop = ReviewWorkshop(work.parent, str, is_sandboxed=True)
 
     def run(script):
         with workshop.building(work, workshop.seen(work), []) as through:

@@ -19,7 +19,7 @@ from .series import PARTS, Series
 class Builds:
     def __init__(self, series: Series, users: Path, scratch: Path, *, is_trusted: bool) -> None:
         self._git, self._users, self._scratch = series.git, users, scratch
-        self._base = series.patches[0].parent
+        self._patches, self._base = series.patches, series.patches[0].parent
         self._is_trusted = is_trusted
         self._workshops: dict[object, ReviewWorkshop] = {}
 
@@ -29,6 +29,26 @@ class Builds:
         changed = [x for x in self._git.differing(self._base, tree) if x.startswith("include/")]
         added = {*changed} - self._git.names(self._base, changed).keys()
         return self._git.read(tree, [*PARTS, *sorted(added)])
+
+    @functools.cache  # noqa: B019 - likewise
+    def _lineage(self) -> str:
+        """All of the series' trees but the drivers' C, which a build does not run"""
+
+        def digest(tree: str) -> str:
+            files = self._git.names(tree)
+            code = [x for x in files if x.endswith((".c", ".h"))]
+            own = {x for x in code if driver.is_in(x, driver.DRIVER_PARTS)}
+            return cache.digest([repr([each for each in files.items() if each[0] not in own])])
+
+        every = {tree for each in self._patches for tree in (each.parent, each.tree)}
+        return cache.digest(sorted({*map(digest, every)}))
+
+    def _changes_in_place(self, tree: str) -> trees.Changes:
+        """To the user's files. Each side of a patch has all that the series touches."""
+        git, patches = self._git, self._patches
+        touched = sorted({x for each in patches for x in git.differing(each.parent, each.tree)})
+        others = git.changes(git.files_as_they_are(), tree)
+        return {**dict.fromkeys(touched), **git.read(tree, touched), **others}
 
     def _checked_out(self, tree: str) -> Path:
         for name, text in self.source(tree).items():
@@ -51,17 +71,15 @@ class Builds:
         key = (machine.name, machine.arch, machine.page_kib)
         if key not in self._workshops:
             (directory := self._scratch / f"workshop-{len(self._workshops)}").mkdir()
-            self._workshops[key] = ReviewWorkshop(directory, is_sandboxed=not self._is_trusted)
-        if self.builds_all(machine):
-            changes = self._git.changes(self._git.files_as_they_are(), tree)
-            own = Tree(self._users, label, changes, self._workshops[key])
+            self._workshops[key] = ReviewWorkshop(
+                directory, self._lineage, is_sandboxed=not self._is_trusted
+            )
+        if machine.is_source_tree and Path(machine.name).resolve() == self._users.resolve():
+            own = Tree(self._users, label, self._changes_in_place(tree), self._workshops[key])
         else:
             added = {x: text for x, text in self.source(tree).items() if not driver.is_in(x, PARTS)}
             own = Tree(self._checked_out(tree), label, added, self._workshops[key])
         return dataclasses.replace(machine, driver=own).get()
-
-    def builds_all(self, machine: Choice) -> bool:
-        return machine.is_source_tree and Path(machine.name).resolve() == self._users.resolve()
 
 
 def with_hyperv(machine: Choice) -> Choice:

@@ -12,7 +12,7 @@ from ..base.console import listed, say
 from ..base.errors import BuildError, DriverError, LabError, UsageError
 from ..guest.health import Verdict
 from ..images.choice import Choice
-from ..images.kernel import diagnostics, driver, trees
+from ..images.kernel import diagnostics, driver
 from ..images.kernel.image import Kernel
 from ..images.kernel.lines import Line
 from ..runner import setup
@@ -177,9 +177,7 @@ class Reviewer:
         """Its notes say what was built."""
         job, sources = self._job, [before.sources(), after.sources()]
         differing = job.series.git.differing(parent, patch.tree)
-        is_all = job.builds.builds_all(job.machines[0])
-        read = {*sources[0], *sources[1]}
-        built = [x for x in differing if x in read or (is_all and trees.is_code(x))]
+        built = [name for name in differing if name in sources[0] or name in sources[1]]
         if left := [name for name in (*differing, *patch.absent) if name not in built]:
             rest = listed(built, 10) or "none of its files"
             judged.notes.append(f"Not built, so not tested: {listed(left, 10)}. Built: {rest}.")

@@ -26,6 +26,7 @@ CODE_DIRECTORIES = """
     arch block certs crypto drivers fs include init io_uring ipc kernel lib mm net rust security
     sound virt
 """.split()
+_COMPILED = (".c", ".S", ".rs")
 _CODE_FILE = re.compile(r"[^.].*(?<!\.mod)\.(c|h|S|rs)|Makefile|Kbuild|Kconfig(\.[\w-]+)?")
 
 
@@ -93,7 +94,7 @@ class BuildDirectory:
         image = self.path / kbuild.image_of(self.arch)
         if not image.is_file():
             raise LabError(f"{self.path} is configured, but has no {image.name}; run make there")
-        modules = filter(Path.is_file, driver.modules_built_in(self.path))
+        modules = filter(Path.is_file, driver.modules_built_in(self.path, self.path))
         return Supply.of(formats.read_image(image).release, modules, self.path / "modules.builtin")
 
     def get(self, origin: str = "", given: Path | None = None) -> Kernel:
@@ -167,12 +168,48 @@ def rebuilt(stale: BuildDirectory, reason: str) -> Iterator[BuildDirectory]:
         yield copy
 
 
+def _with_modules_kept(kernel: Kernel, objects: Path) -> Kernel:
+    """A test may load a further one after the next build there has replaced it."""
+    files = kernel.supply.files
+    own = sorted(path for paths in files.values() for path in paths if path.is_relative_to(objects))
+
+    def keep(entry: Path) -> None:
+        for path in own:
+            shutil.copy(path, entry)
+
+    kept = cache.entry("built-modules", own, keep)
+    files = {x: [kept / y.name if y in own else y for y in paths] for x, paths in files.items()}
+    return dataclasses.replace(kernel, supply=dataclasses.replace(kernel.supply, files=files))
+
+
+def _sources_of(built: BuildDirectory, changes: Changes) -> driver.Source:
+    """The drivers, and each changed file that the configuration has not left out."""
+    used = [
+        name
+        for name in filter(is_code, changes)
+        if not name.endswith(_COMPILED) or (built.path / name).with_suffix(".o").exists()
+    ]
+    source = built.source()
+    return {**driver.read_source(source, changes), **driver.read_files(source, used)}
+
+
+def _warnings(built: BuildDirectory, kernel: Kernel, workshop: Workshop) -> str:
+    """From a build of their own. With other flags, the kernel's would make all of it again."""
+    has_core = kernel.is_module("ib_core")
+    own = {
+        name: text
+        for name, text in kernel.sources().items()
+        if driver.is_in(name, driver.DRIVER_PARTS) or (has_core and driver.is_core(name))
+    }
+    return driver.with_driver(built, own, "for its warnings", (), workshop).warnings
+
+
 def build_source(
     tree: Path, target: kbuild.Target, changes: Changes, given: Path | None, workshop: Workshop
 ) -> Kernel:
     """Build a copy, in which only a file whose contents changed has a new time."""
     title = f"Building {tree} for {target.arch.name} with {target.page_kib}K pages"
-    with workshop.place("user-source", [str(tree)]) as work, step(title):
+    with workshop.place_of_kernel(tree) as work, step(title):
         source, objects = work / "source", work / f"objects-{cache.digest(target.recipe())}"
         _copy(tree, source, changes)
         for name, text in changes.items():
@@ -190,9 +227,9 @@ def build_source(
         if note:
             driver.forget_objects(objects)  # or the next build would not say them again
         built = BuildDirectory(objects)
-        kernel = built.get(f"built from {tree}", given)
+        kernel = _with_modules_kept(built.get(f"built from {tree}", given), objects)
+        kernel = dataclasses.replace(kernel, sources=functools.partial(_sources_of, built, changes))
+        kernel = out_of_workspace(kernel)
         if workshop.is_checking and not built.has_driver_built_in:
-            # With other flags, the next build of the kernel would make more than the drivers again.
-            apart = driver.with_driver(built, kernel.sources(), "for its warnings", (), workshop)
-            kernel = dataclasses.replace(kernel, warnings=apart.warnings)
-        return out_of_workspace(kernel).noting(note)
+            kernel = dataclasses.replace(kernel, warnings=_warnings(built, kernel, workshop))
+        return kernel.noting(note)

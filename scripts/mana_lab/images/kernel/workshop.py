@@ -4,7 +4,7 @@
 import contextlib
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ...base import cache, debian, process, sandbox
@@ -31,6 +31,9 @@ class Workshop:
 
     def place(self, name: str, recipe: cache.Recipe) -> contextlib.AbstractContextManager[Path]:
         return cache.workspace(name, recipe)
+
+    def place_of_kernel(self, tree: Path) -> contextlib.AbstractContextManager[Path]:
+        return cache.workspace("user-source", [str(tree)])
 
     def seen(self, work: Path) -> Path:
         """By a build of the drivers"""
@@ -66,8 +69,10 @@ class ReviewWorkshop(Workshop):
 
     is_checking = True
 
-    def __init__(self, directory: Path, *, is_sandboxed: bool) -> None:
-        self._directory, self._is_sandboxed = directory, is_sandboxed
+    def __init__(self, directory: Path, lineage: Callable[[], str], *, is_sandboxed: bool) -> None:
+        """The lineage stands for all that the series could run in the build of a whole kernel."""
+        self._directory, self._lineage, self._is_sandboxed = directory, lineage, is_sandboxed
+        self._kernels: set[Path] = set()
         self._seeds: dict[str, Path] = {}
         self._programs: set[str] = set()
 
@@ -92,6 +97,14 @@ class ReviewWorkshop(Workshop):
             process.run(["tar", "-xf", seed / _OBJECTS, "-C", work])
         yield work
 
+    @contextlib.contextmanager
+    def place_of_kernel(self, tree: Path) -> Iterator[Path]:
+        """It is kept, but only for series that could do no other harm to it than this one."""
+        recipe = [str(tree), self._lineage(), f"sandboxed={self._is_sandboxed}"]
+        with cache.workspace("reviewed-source", recipe) as work:
+            self._kernels.add(work)
+            yield work
+
     def seen(self, work: Path) -> Path:
         """Make builds all again in another directory."""
         return _INSIDE if self._is_sandboxed else work
@@ -102,7 +115,7 @@ class ReviewWorkshop(Workshop):
             readable = [cache_root(), READY, *inputs]
             yield sandbox.command(readable, work, seen) if self._is_sandboxed else []
         finally:
-            sandbox.defuse(work, self._directory)
+            sandbox.defuse(work, work.parent if work.parent in self._kernels else self._directory)
 
     def keep(self, work: Path, entry: Path) -> None:
         packing = ["--format=posix", "--exclude=*.ko", "-I", "zstd -1"]
