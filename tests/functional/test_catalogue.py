@@ -115,7 +115,7 @@ def test_other_firmware_and_a_tunnel(kernel, skips):
 
 def test_a_test_whose_device_does_not_go_with_a_property_skips():
     options = ["--property", "firmware=older", "--test", "traffic,firmware.host-mode"]
-    assert "cannot tell a driver of host mode" in lab("run", *options, status=125)
+    assert "cannot tell a driver of host mode" in lab("run", *options)
     expect_skips("*host-mode")
 
 
