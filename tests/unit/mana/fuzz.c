@@ -549,7 +549,11 @@ static void offer_plan(Fuzz *f, const char *text)
     ManaFaultPlan plan;
     Error *error = NULL;
 
-    if (json && mana_fault_plan_parse(QOBJECT(string), &plan, &error)) {
+    if (!json) {
+        __lsan_disable();
+        mana_fault_plan_parse(QOBJECT(string), &plan, &error);
+        __lsan_enable();
+    } else if (mana_fault_plan_parse(QOBJECT(string), &plan, &error)) {
         g_autoptr(QList) formatted = mana_fault_plan_format(&plan);
 
         mana_nic_set_faults(&f->d->bus->nic, &plan);
@@ -696,7 +700,8 @@ const FuzzTarget fuzz_targets[] = {
     { "frames", { receive_frame, receive_roce, receive_roce, post_buffers } },
     { "stream", { load_spoiled_stream, load_spoiled_stream, let_time_pass,
                   look_inside } },
-    { "faults", { set_faults, set_faults, set_raw_faults, describe_commands } },
+    { "faults", { set_faults, set_raw_faults, describe_commands,
+                  let_time_pass } },
     { NULL }
 };
 
