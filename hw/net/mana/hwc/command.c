@@ -124,18 +124,15 @@ static uint32_t refuse_command(ManaCore *core, const ManaCommand *command,
 }
 
 /* A code's upper half names the function that serves it, unless all do. */
-static uint32_t check_function(ManaCore *core, uint32_t code,
+static uint32_t check_function(ManaCore *core, const ManaCommandInfo *info,
                                ManaFunction function)
 {
-    ManaFunction due = code >> 16;
+    ManaFunction due = info->code >> 16;
 
     if (due == MANA_FUNCTION_NONE || due == function) {
         return MANA_STATUS_OK;
     }
-    /* Linux passes on a user's wish for such a QP on its Ethernet device. */
-    if (function == MANA_FUNCTION_ETHERNET &&
-        (code == MANA_CMD_CREATE_RC_QP || code == MANA_CMD_CREATE_UC_QP ||
-         code == MANA_CMD_CREATE_UD_QP)) {
+    if (function == MANA_FUNCTION_ETHERNET && info->may_reach_ethernet) {
         return MANA_STATUS_UNSUPPORTED;
     }
     return mana_command_bad_field(core, "function", function,
@@ -189,7 +186,7 @@ static uint32_t run_command(ManaCore *core, const ManaCommandInfo *info,
                      sizeof(*header) + info->min_size)) {
         return MANA_STATUS_INVALID;
     }
-    status = check_function(core, code, command->function) ?:
+    status = check_function(core, info, command->function) ?:
              info->run(core, command);
     mana_layout_clear_newer(mana_layout_find(MANA_LAYOUT_REPLY, code),
                             newest->response, command->response);

@@ -28,10 +28,11 @@ typedef struct ManaCommandInfo {
     uint32_t (*run)(ManaCore *core, const ManaCommand *command);
     uint16_t min_size;
     uint16_t response_version;      /* the newest that it can fill */
+    bool may_reach_ethernet;        /* as a driver passes on a user's wish */
 } ManaCommandInfo;
 
-#define MANA_COMMAND(name, run, min_size, response_version) \
-    { MANA_CMD_##name, #name, run, min_size, response_version }
+#define MANA_COMMAND(name, run, min_size, response_version, ...) \
+    { MANA_CMD_##name, #name, run, min_size, response_version, __VA_ARGS__ }
 
 /* Tables that each end with an empty row, and then NULL */
 typedef const ManaCommandInfo *const *ManaCommandSets;
