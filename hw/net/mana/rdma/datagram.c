@@ -107,12 +107,11 @@ static bool has_datagram_errors(const ManaCore *core, const ManaQp *qp)
                                   MANA_RDMA_FEATURE_EXTENDED_WQES);
 }
 
-static uint32_t datagram_error_header(uint32_t status)
+static ManaRdmaError datagram_error(uint32_t status)
 {
-    return FIELD_DP32(MANA_CQE_ERROR, MANA_RDMA_CQE, ERROR,
-                      status == STATUS_LENGTH ? MANA_ERROR_SEND_LENGTH :
-                      status == STATUS_PROTECTION ? MANA_ERROR_SEND_KEY :
-                                                    MANA_ERROR_SEND_FIELD);
+    return status == STATUS_LENGTH ? MANA_ERROR_SEND_LENGTH :
+           status == STATUS_PROTECTION ? MANA_ERROR_SEND_KEY :
+                                         MANA_ERROR_SEND_FIELD;
 }
 
 /* Linux posts without looking for room, so sends complete at once. */
@@ -130,6 +129,7 @@ void mana_datagram_send(ManaCore *core, ManaQp *qp)
             .send_offset = cpu_to_le32(mana_wq_head(sq)),
         };
         uint32_t status = STATUS_OPERATION;
+        bool is_fatal;
 
         if (!mana_scheduler_spend(core, 0)) {
             mana_event_soon(core, &sq->work);
@@ -146,18 +146,18 @@ void mana_datagram_send(ManaCore *core, ManaQp *qp)
                                                 STATUS_FLUSHED;
             sq->ring.head += wqe.size;
         }
-        if (has_errors && status != STATUS_OK) {
-            completion.header = cpu_to_le32(datagram_error_header(status));
-            mana_cq_post(core, qp->send_cq, &sq->ring, &completion,
-                         sizeof(completion));
-            mana_qp_set_state(core, qp, MANA_QP_ERROR);
-            return;
-        }
-        completion.header = cpu_to_le32(FIELD_DP32(MANA_CQE_DATAGRAM,
-                                                   MANA_RDMA_CQE, ERROR,
-                                                   status));
+        is_fatal = has_errors && status != STATUS_OK;
+        completion.header = cpu_to_le32(
+            FIELD_DP32(is_fatal ? MANA_CQE_ERROR : MANA_CQE_DATAGRAM,
+                       MANA_RDMA_CQE, ERROR,
+                       is_fatal ? datagram_error(status) : status));
         mana_cq_post(core, qp->send_cq, &sq->ring, &completion,
                      sizeof(completion));
+        if (is_fatal) {
+            mana_qp_fail_silently(core, qp, datagram_error(status),
+                                  MANA_ERROR_NONE);
+            return;
+        }
     }
 }
 

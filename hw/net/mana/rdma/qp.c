@@ -290,12 +290,18 @@ void mana_qp_set_state(ManaCore *core, ManaQp *qp, ManaQpState state)
     mana_event_soon(core, &qp->sq->work);
 }
 
-void mana_qp_fail(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
-                  ManaRdmaError receive_error)
+void mana_qp_fail_silently(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
+                           ManaRdmaError receive_error)
 {
     trace_mana_qp_fail(mana_qpn(qp), send_error, receive_error);
     core->rnic->stats[MANA_RDMA_FATAL_ERRORS]++;
     enter_error(core, qp);
+}
+
+void mana_qp_fail(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
+                  ManaRdmaError receive_error)
+{
+    mana_qp_fail_silently(core, qp, send_error, receive_error);
     qp->owes_fatal_event = !qp_flush(core, qp, send_error, receive_error);
     post_fatal_event(core, qp);
 }

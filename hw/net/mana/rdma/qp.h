@@ -187,6 +187,10 @@ void mana_qp_set_state(ManaCore *core, ManaQp *qp, ManaQpState state);
 /* One of the two errors is the cause; the other side is flushed. */
 void mana_qp_fail(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
                   ManaRdmaError receive_error);
+
+/* The same with no CQE and no event, for a caller that has told the driver */
+void mana_qp_fail_silently(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
+                           ManaRdmaError receive_error);
 /* In the error state: tell the driver what it has not heard yet. */
 void mana_qp_drain(ManaCore *core, ManaQp *qp);
 ManaRdmaError mana_qp_local_error(ManaAccessResult result,
