@@ -2,6 +2,7 @@
 """The machine that a user's options describe."""
 
 import contextlib
+import functools
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -133,9 +134,13 @@ def refusal(request: Request, arch: Arch, more: Iterable[tuple[str, str]] = ()) 
     # Back ends would come from --qemu-args, which are not to be acted on twice.
     properties = {**request.properties, **dict(more)}
     settings = (f"{x}={escape(y)}" for x, y in properties.items() if not x.startswith("netdev"))
-    device = ",".join(["mana", *settings])
+    return _refusal_of(",".join(["mana", *settings]), request.emulator(arch), arch)
+
+
+@functools.cache
+def _refusal_of(device: str, emulator: Path, arch: Arch) -> str:
     options = ["-nodefaults", "-display", "none", "-machine", arch.machine, "-S"]
-    command: process.Command = [request.emulator(arch), *options, "-monitor", "stdio"]
+    command: process.Command = [emulator, *options, "-monitor", "stdio"]
     trial = process.capture([*command, "-device", device], given=b"quit\n")
     _, is_named, reason = trial.stderr.rpartition(f"{device}: ")
     return reason.strip() if trial.returncode and is_named else ""

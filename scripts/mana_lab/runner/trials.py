@@ -115,7 +115,7 @@ class _Run:
 
     def _run_rig(self, users: Machine, name: str, tests: Sequence[Definition]) -> None:
         trial, pending, rig = self._trial, deque(tests), tests[0].rig
-        name, arch = "-".join(filter(None, [name, rig.name])), users.kernel.arch
+        name = "-".join(filter(None, [name, rig.name]))
 
         def logs(boot: int) -> Path:
             suffix = f"-boot{boot}" if boot > 1 else ""
@@ -125,10 +125,6 @@ class _Run:
             self._probed.wait()
             if not trial.count(Verdict.PASS):
                 return
-        if rig.properties and (reason := setup.refusal(self._request, arch, rig.properties)):
-            with self._shared.lock:
-                trial.skip([test.name for test in tests], f"--property rules it out: {reason}")
-            return
         try:
             machine = rig.machine(users)
             with self._shared.machines:
@@ -156,7 +152,10 @@ class _Run:
         machine = dataclasses.replace(machine, has_capture=machine.pace != Pace.DETERMINISTIC)
         if any(test.tier > Tier.SMOKE for test in tests):
             machine = rigs.with_checks(machine)
-        boots, impossible = catalogue.plan(tests, machine)
+        refusal = functools.partial(setup.refusal, self._request, machine.kernel.arch)
+        boots, impossible = catalogue.plan(tests, machine, refusal)
+        names = [each[0].rig.name for each in boots]
+        assert len({*names}) == len(names), "two rigs would share their logs"
         with self._shared.lock:
             self._trial.notes += _overruled(self._request, tests)
             for test, reason in impossible.items():

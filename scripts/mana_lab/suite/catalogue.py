@@ -4,7 +4,7 @@
 import dataclasses
 import fnmatch
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from ..base.console import table
 from ..base.errors import UsageError
@@ -125,7 +125,9 @@ def _around_known_bugs(tests: Sequence[Definition], linux: upstream.Version) -> 
 
 
 def plan(
-    tests: Sequence[Definition], users: Machine
+    tests: Sequence[Definition],
+    users: Machine,
+    refusal: Callable[[Iterable[tuple[str, str]]], str] = lambda _: "",
 ) -> tuple[list[list[Definition]], dict[str, str]]:
     """The tests of each rig in their order, and why the others cannot run on this machine."""
     boots: dict[rigs.Rig, list[Definition]] = defaultdict(list)
@@ -135,6 +137,8 @@ def plan(
             impossible[test.name] = "it injects faults of its own, and --faults has others"
         elif absence := test.rig.absence(users):
             impossible[test.name] = absence
+        elif test.rig.properties and (reason := refusal(test.rig.properties)):
+            impossible[test.name] = f"--property rules it out: {reason}"
         else:
             boots[test.rig].append(test)
     # The longest come first, so that the host's cores finish together.
