@@ -29,7 +29,7 @@ def test_the_lab_knows_each_target():
     assert tuple(re.findall(r"^  (\w+)$", listing, re.MULTILINE)) == fuzzing.MANA_TARGETS
 
 
-@pytest.mark.parametrize("target", sorted({*fuzzing.built_targets()} - {fuzzing.FUNCTIONS}))
+@pytest.mark.parametrize("target", fuzzing.guided_targets())
 def test_a_short_run_finds_nothing(target, tmp_path):
     write_inputs(tmp_path, 4)
     outcome = fuzzing.run(fuzzing.fuzzer(target), target, tmp_path, "-seed=1", f"-runs={RUNS}")

@@ -7,6 +7,7 @@ import re
 import secrets
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,8 @@ from .device_layers import DEVICE
 
 MANA_TARGETS = ("registers", "commands", "wqes", "frames", "stream", "faults")
 FUNCTIONS = "functions"  # of SR-IOV, which need QEMU's PCI code and so a qtest
-TARGETS = (*MANA_TARGETS, FUNCTIONS, "netvsc")
+NETVSC = "netvsc"
+TARGETS = (*MANA_TARGETS, FUNCTIONS, NETVSC)
 _INPUT_BYTES = 1500
 _EMULATOR = "qemu-system-aarch64"
 
@@ -74,16 +76,18 @@ def _built(program: str) -> Path:
     return variants.build(variants.FUZZING, [program])[0]
 
 
+def guided_targets() -> tuple[str, ...]:
+    """Those of libFuzzer. An older QEMU has no netvsc."""
+    return (*MANA_TARGETS, *([NETVSC] if graft.has_hyperv(QEMU_SOURCE) else []))
+
+
 def built_targets() -> tuple[str, ...]:
-    """An older QEMU has no netvsc."""
-    return TARGETS if graft.has_hyperv(QEMU_SOURCE) else (*MANA_TARGETS, FUNCTIONS)
+    return (*guided_targets(), FUNCTIONS)
 
 
 def fuzzer(target: str) -> Path:
-    if target not in built_targets():
+    if target not in guided_targets():
         raise LabError(f"this QEMU has no {target}; build with QEMU {graft.SERIES}")
-    if target == FUNCTIONS:
-        return variants.build(variants.SANITIZED, [_EMULATOR])[0]
     return _built(REPLAY if target in MANA_TARGETS else NETVSC_TEST)
 
 
@@ -117,10 +121,13 @@ def _disorder_functions(emulator: Path, seconds: float) -> Outcome:
     return Outcome(runs, "")
 
 
-def run_for(program: Path, target: str, seconds: int) -> Outcome:
+def prepared(target: str) -> Callable[[int], Outcome]:
+    """Build what fuzzes it. The result does that for a number of seconds."""
     if target == FUNCTIONS:
-        return _disorder_functions(program, seconds)
-    return run(program, target, corpus(target), f"-max_total_time={seconds}")
+        (emulator,) = variants.build(variants.SANITIZED, [_EMULATOR])
+        return functools.partial(_disorder_functions, emulator)
+    program = fuzzer(target)
+    return lambda seconds: run(program, target, corpus(target), f"-max_total_time={seconds}")
 
 
 def coverage() -> Coverage:

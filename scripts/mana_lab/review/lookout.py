@@ -18,7 +18,7 @@ class Lookout:
     def __init__(
         self, parents: Results, changed: Collection[str], label: str, *, may_stop: bool
     ) -> None:
-        self.may_stop, self.enough = may_stop, threading.Event()
+        self._may_stop, self.enough = may_stop, threading.Event()
         self._parents, self._changed, self._label = parents, changed, label
         self._told = set[str]()
 
@@ -35,7 +35,7 @@ class Lookout:
         for mark, symptom in judging.only_in(results, self._parents).items():
             if not (names := [x for x in symptom.tests if self._is_likely_new(x, symptom)]):
                 continue
-            if self.may_stop:
+            if self._may_stop:
                 self.enough.set()
             if mark not in self._told:
                 self._told.add(mark)

@@ -46,6 +46,13 @@ def reserve_huge_pages(vm: Vm, count: int) -> None:
     vm.run(f"echo {count} > {HUGE_PAGES}/nr_hugepages")
 
 
+def exchange_over_rc(vm: Vm, device: str, address: str, *layouts: str) -> None:
+    """Checked data, through pages that are laid out in these ways"""
+    gid = gid_index(vm, device, address)
+    reserve_huge_pages(vm, 3)
+    vm.run(f"verbs-patterns {device} {gid} {' '.join(layouts)}")
+
+
 def register_regions(vm: Vm, device: str) -> None:
     """Which page sizes the driver picks is not judged, as any that fit are legal."""
     reserve_huge_pages(vm, 2)

@@ -31,8 +31,6 @@ _OF_COMMANDS: dict[str, Fault] = {
     "duplicate": {"action": "duplicate"},
     "late": {"action": "delay", "ms": 61_000},  # just after the driver has given up
 }
-# For these fields of a completion, the device also behaves as the value says.
-_WITH_CONSEQUENCES = {"type": "set-type", "lengths": "set-length"}
 # Each with the bit by which a driver offers to handle it
 _EVENTS = {"reset-request": 14, "link-down": 6, "throttle": 32}
 _HANDLING_MS = 1000  # for which a command waits, so that the event is handled meanwhile
@@ -141,8 +139,6 @@ class Case:
         action: Fault = {"action": "set-field", "field": field}
         if trigger == "register":
             action = {"action": "spoil"}
-        elif self.target in COMPLETIONS and field in _WITH_CONSEQUENCES:
-            action = {"action": _WITH_CONSEQUENCES[field]}
         return [action | {"value": hex(value)}]
 
     @property

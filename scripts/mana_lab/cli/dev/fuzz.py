@@ -34,17 +34,17 @@ def main(options: argparse.Namespace) -> ExitStatus:
     build.build(build.EMULATORS, build.TESTS)
     if options.coverage:
         return _print_coverage()
-    programs = {x: fuzzing.fuzzer(x) for x in options.targets or fuzzing.built_targets()}
+    fuzzers = {x: fuzzing.prepared(x) for x in options.targets or fuzzing.built_targets()}
 
     def fuzz(target: str) -> bool:
-        outcome = fuzzing.run_for(programs[target], target, 60 * options.minutes)
+        outcome = fuzzers[target](60 * options.minutes)
         print(f"{target}: {outcome.inputs} inputs, {'a' if outcome.finding else 'no'} finding")
         if outcome.finding:
             say(f"{outcome.finding}\nTo repeat it: {outcome.repeat}")
         return not outcome.finding
 
     with ThreadPoolExecutor(process.JOBS) as pool:
-        clean = list(pool.map(fuzz, programs))
+        clean = list(pool.map(fuzz, fuzzers))
     return ExitStatus.PASSED if all(clean) else ExitStatus.FAILED
 
 

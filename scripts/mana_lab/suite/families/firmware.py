@@ -192,10 +192,8 @@ def managers(guest: Guest, cabling: Net) -> None:
 def _exchange_over_rc(guest: Guest, cabling: Net) -> list[dict[str, Any]]:
     """Return the commands and replies that it took."""
     device = guest.verbs_devices()[0]
-    gid = rdma.gid_index(guest.vm, device, cabling.first.address)
-    rdma.reserve_huge_pages(guest.vm, 3)
     with guest.messages() as log:
-        guest.vm.run(f"verbs-patterns {device} {gid} scattered")
+        rdma.exchange_over_rc(guest.vm, device, cabling.first.address, "scattered")
     return log
 
 

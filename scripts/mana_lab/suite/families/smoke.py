@@ -68,9 +68,8 @@ def doorbells(guest: Guest) -> None:
 def rc(guest: Guest) -> None:
     """Move checked data over RC QPs, through scattered, spliced and huge pages."""
     vm, device = guest.vm, guest.verbs_devices()[0]
-    gid = rdma.gid_index(vm, device, ethernet.get_lease(vm, guest.interface()))
-    rdma.reserve_huge_pages(vm, 3)
-    vm.run(f"verbs-patterns {device} {gid} scattered spliced huge")
+    address = ethernet.get_lease(vm, guest.interface())
+    rdma.exchange_over_rc(vm, device, address, "scattered", "spliced", "huge")
 
 
 @TESTS.test(script.NAME)
