@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A series is reviewed as its author or its maintainer would have it."""
 
+import contextlib
 import re
 import shlex
 import shutil
@@ -99,7 +100,7 @@ def test_a_whole_tree_is_its_own_kernel_and_is_built_once():
     put_driver("linux", WARNS)
     git("-C", "linux", "commit", "-am", "warn")
     checkers = ("KASAN", "UBSAN", "PROVE_LOCKING")
-    options = ["--kernel", "linux", *(f"--config={x}=n" for x in checkers)]
+    options = ["--kernel", Path("linux").absolute(), *(f"--config={x}=n" for x in checkers)]
     options += ["--test", "mtu,verbs.limits"]
 
     _, (outside, warns) = review("HEAD~2..", *options, status=1)
@@ -108,6 +109,14 @@ def test_a_whole_tree_is_its_own_kernel_and_is_built_once():
     assert [(x["file"], x["tests"]) for x in warns["findings"]] == [(FILE, ["mtu"])]
     output, _ = review("HEAD~2..", *options, status=1)
     assert "==> Testing" not in output
+    assert "for its warnings" not in output
+
+    git("-C", "linux", "checkout", "HEAD~2")
+    Path("drivers").mkdir()
+    with contextlib.chdir("drivers"):
+        commit([], [WARNS])
+        _, (warns,) = review("HEAD", *options, status=1)
+    assert [(x["file"], x["tests"]) for x in warns["findings"]] == [(FILE, ["mtu"])]
 
 
 @pytest.mark.full

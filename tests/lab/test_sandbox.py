@@ -52,6 +52,22 @@ def test_it_leaves_no_trap_for_the_lab(build, tmp_path):
     assert sorted(each.name for each in left) == ["d", "work"]
 
 
+def test_of_a_whole_kernel_only_the_parents_objects_reach_another_review(tmp_path):
+    def review(name, lineage, *trees):
+        (directory := tmp_path / name).mkdir()
+        workshop, found = ReviewWorkshop(directory, lambda: lineage, is_sandboxed=True), []
+        for tree in trees:
+            with workshop.place_of_kernel(tmp_path, []) as (_, objects):
+                found.append(sorted(os.listdir(objects)))
+                put(objects / tree, "")
+            assert not objects.exists()
+        return found
+
+    assert review("1", "a", "parent", "evil", "next") == [[], ["parent"], ["evil", "parent"]]
+    assert review("2", "a", "parent") == [["parent"]]
+    assert review("3", "b", "parent") == [[]]
+
+
 def test_a_host_with_no_sandbox_is_told_of_trust(tmp_path, monkeypatch):
     put(tmp_path / "bin/bwrap", "#!/bin/sh\necho no namespace >&2; exit 1\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")

@@ -31,24 +31,26 @@ class Builds:
         return self._git.read(tree, [*PARTS, *sorted(added)])
 
     @functools.cache  # noqa: B019 - likewise
-    def _lineage(self) -> str:
-        """All of the series' trees but the drivers' C, which a build does not run"""
+    def _lineage(self, tree: str) -> str:
+        """All of it but the drivers' C, which a build does not run"""
+        files = self._git.names(tree)
+        code = [name for name in files if name.endswith((".c", ".h"))]
+        own = {name for name in code if driver.is_in(name, driver.DRIVER_PARTS)}
+        return cache.digest([repr([each for each in files.items() if each[0] not in own])])
 
-        def digest(tree: str) -> str:
-            files = self._git.names(tree)
-            code = [x for x in files if x.endswith((".c", ".h"))]
-            own = {x for x in code if driver.is_in(x, driver.DRIVER_PARTS)}
-            return cache.digest([repr([each for each in files.items() if each[0] not in own])])
+    @functools.cached_property
+    def _touched(self) -> list[str]:
+        differing = (self._git.differing(each.parent, each.tree) for each in self._patches)
+        return sorted({name for names in differing for name in names})
 
-        every = {tree for each in self._patches for tree in (each.parent, each.tree)}
-        return cache.digest(sorted({*map(digest, every)}))
+    @functools.cached_property
+    def _in_place(self) -> str:
+        return self._git.files_as_they_are()
 
     def _changes_in_place(self, tree: str) -> trees.Changes:
         """To the user's files. Each side of a patch has all that the series touches."""
-        git, patches = self._git, self._patches
-        touched = sorted({x for each in patches for x in git.differing(each.parent, each.tree)})
-        others = git.changes(git.files_as_they_are(), tree)
-        return {**dict.fromkeys(touched), **git.read(tree, touched), **others}
+        own = {**dict.fromkeys(self._touched), **self._git.read(tree, self._touched)}
+        return {**own, **self._git.changes(self._in_place, tree)}
 
     def _checked_out(self, tree: str) -> Path:
         for name, text in self.source(tree).items():
@@ -72,7 +74,7 @@ class Builds:
         if key not in self._workshops:
             (directory := self._scratch / f"workshop-{len(self._workshops)}").mkdir()
             self._workshops[key] = ReviewWorkshop(
-                directory, self._lineage, is_sandboxed=not self._is_trusted
+                directory, functools.partial(self._lineage, tree), is_sandboxed=not self._is_trusted
             )
         if machine.is_source_tree and Path(machine.name).resolve() == self._users.resolve():
             own = Tree(self._users, label, self._changes_in_place(tree), self._workshops[key])

@@ -7,7 +7,7 @@ import functools
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -124,19 +124,29 @@ class BuildDirectory:
         return kbuild.make(self.path.resolve(), self.arch, *compiler, *arguments, through=through)
 
 
-def out_of_workspace(kernel: Kernel) -> Kernel:
-    """The next build there replaces its vmlinux and its source."""
-    sources = kernel.sources()
-    kernel = dataclasses.replace(kernel, sources=lambda: sources)
-    if not kernel.vmlinux:
-        return kernel
-    vmlinux: Path = kernel.vmlinux
-
+def _kept(name: str, files: Sequence[Path], recipe: cache.Recipe) -> dict[Path, Path]:
     def keep(entry: Path) -> None:
-        shutil.copy(vmlinux, entry)
+        for path in files:
+            shutil.copy(path, entry)
 
-    kept = cache.entry("vmlinux", [kernel.image], keep) / vmlinux.name
-    return dataclasses.replace(kernel, vmlinux=kept)
+    entry = cache.entry(name, recipe, keep)
+    return {path: entry / path.name for path in files}
+
+
+def out_of_workspace(kernel: Kernel, objects: Path) -> Kernel:
+    """The next build there replaces its files, though a test may yet load a further module."""
+    sources, files = kernel.sources(), kernel.supply.files
+    modules = sorted(x for paths in files.values() for x in paths if x.is_relative_to(objects))
+    kept = _kept("built-modules", modules, modules)
+    kept |= _kept("vmlinux", [*filter(None, [kernel.vmlinux, kernel.config])], [kernel.image])
+    files = {name: [kept.get(x, x) for x in paths] for name, paths in files.items()}
+    return dataclasses.replace(
+        kernel,
+        sources=lambda: sources,
+        supply=dataclasses.replace(kernel.supply, files=files),
+        vmlinux=kept[kernel.vmlinux] if kernel.vmlinux else None,
+        config=kept[kernel.config] if kernel.config else None,
+    )
 
 
 def _copy(tree: Path, copy: Path, left_out: Iterable[str], *options: str) -> None:
@@ -168,20 +178,6 @@ def rebuilt(stale: BuildDirectory, reason: str) -> Iterator[BuildDirectory]:
         yield copy
 
 
-def _with_modules_kept(kernel: Kernel, objects: Path) -> Kernel:
-    """A test may load a further one after the next build there has replaced it."""
-    files = kernel.supply.files
-    own = sorted(path for paths in files.values() for path in paths if path.is_relative_to(objects))
-
-    def keep(entry: Path) -> None:
-        for path in own:
-            shutil.copy(path, entry)
-
-    kept = cache.entry("built-modules", own, keep)
-    files = {x: [kept / y.name if y in own else y for y in paths] for x, paths in files.items()}
-    return dataclasses.replace(kernel, supply=dataclasses.replace(kernel.supply, files=files))
-
-
 def _sources_of(built: BuildDirectory, changes: Changes) -> driver.Source:
     """The drivers, and each changed file that the configuration has not left out."""
     used = [
@@ -193,7 +189,7 @@ def _sources_of(built: BuildDirectory, changes: Changes) -> driver.Source:
     return {**driver.read_source(source, changes), **driver.read_files(source, used)}
 
 
-def _warnings(built: BuildDirectory, kernel: Kernel, workshop: Workshop) -> str:
+def _warnings(built: BuildDirectory, kernel: Kernel, changes: Changes, workshop: Workshop) -> str:
     """From a build of their own. With other flags, the kernel's would make all of it again."""
     has_core = kernel.is_module("ib_core")
     own = {
@@ -201,7 +197,14 @@ def _warnings(built: BuildDirectory, kernel: Kernel, workshop: Workshop) -> str:
         for name, text in kernel.sources().items()
         if driver.is_in(name, driver.DRIVER_PARTS) or (has_core and driver.is_core(name))
     }
-    return driver.with_driver(built, own, "for its warnings", (), workshop).warnings
+
+    def build(entry: Path) -> None:
+        checked = driver.with_driver(built, own, "for its warnings", (), workshop)
+        cache.replace(entry / "text", checked.warnings)
+
+    texts = repr([sorted(own.items()), sorted(changes.items())])
+    recipe: cache.Recipe = [kernel.image, kernel.tree, texts, *workshop.recipe(own)]
+    return os.fsdecode((cache.entry("warnings", recipe, build) / "text").read_bytes())
 
 
 def build_source(
@@ -209,8 +212,7 @@ def build_source(
 ) -> Kernel:
     """Build a copy, in which only a file whose contents changed has a new time."""
     title = f"Building {tree} for {target.arch.name} with {target.page_kib}K pages"
-    with workshop.place_of_kernel(tree) as work, step(title):
-        source, objects = work / "source", work / f"objects-{cache.digest(target.recipe())}"
+    with workshop.place_of_kernel(tree, target.recipe()) as (source, objects), step(title):
         _copy(tree, source, changes)
         for name, text in changes.items():
             if text is None:
@@ -227,9 +229,10 @@ def build_source(
         if note:
             driver.forget_objects(objects)  # or the next build would not say them again
         built = BuildDirectory(objects)
-        kernel = _with_modules_kept(built.get(f"built from {tree}", given), objects)
+        kernel = built.get(f"built from {tree}", given)
         kernel = dataclasses.replace(kernel, sources=functools.partial(_sources_of, built, changes))
-        kernel = out_of_workspace(kernel)
+        kernel = out_of_workspace(kernel, objects)
         if workshop.is_checking and not built.has_driver_built_in:
-            kernel = dataclasses.replace(kernel, warnings=_warnings(built, kernel, workshop))
+            warnings = _warnings(built, kernel, changes, workshop)
+            kernel = dataclasses.replace(kernel, warnings=warnings)
         return kernel.noting(note)

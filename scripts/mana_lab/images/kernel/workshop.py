@@ -32,8 +32,11 @@ class Workshop:
     def place(self, name: str, recipe: cache.Recipe) -> contextlib.AbstractContextManager[Path]:
         return cache.workspace(name, recipe)
 
-    def place_of_kernel(self, tree: Path) -> contextlib.AbstractContextManager[Path]:
-        return cache.workspace("user-source", [str(tree)])
+    @contextlib.contextmanager
+    def place_of_kernel(self, tree: Path, recipe: cache.Recipe) -> Iterator[tuple[Path, Path]]:
+        """Yield where its source goes, and its objects."""
+        with cache.workspace("user-source", [str(tree)]) as work:
+            yield work / "source", work / f"objects-{cache.digest(recipe)}"
 
     def seen(self, work: Path) -> Path:
         """By a build of the drivers"""
@@ -64,15 +67,31 @@ def _sparse() -> Path:
     return cache.entry("sparse", [str(cache_root()), foreign], fetch) / "usr/bin/sparse"
 
 
+def _pack(work: Path, keeper: Path, *options: str) -> None:
+    draft = keeper / f".{_OBJECTS}"
+    process.run(["tar", "--format=posix", *options, "-I", "zstd -1", "-cf", draft, "-C", work, "."])
+    draft.replace(keeper / _OBJECTS)
+
+
+def _start_from(keeper: Path, work: Path) -> None:
+    """With what it has kept, if anything, and with nothing else."""
+    if work.exists():
+        sandbox.defuse(work, work)  # a review that was killed has not
+        shutil.rmtree(work)
+    work.mkdir()
+    if (keeper / _OBJECTS).exists():
+        process.run(["tar", "-xf", keeper / _OBJECTS, "-C", work])
+
+
 class ReviewWorkshop(Workshop):
     """For a stranger's patches: a directory of its own, a sandbox, and every warning."""
 
     is_checking = True
 
     def __init__(self, directory: Path, lineage: Callable[[], str], *, is_sandboxed: bool) -> None:
-        """The lineage stands for all that the series could run in the build of a whole kernel."""
+        """The lineage stands for all that can run in its first build of a whole kernel."""
         self._directory, self._lineage, self._is_sandboxed = directory, lineage, is_sandboxed
-        self._kernels: set[Path] = set()
+        self._place_of_kernel: Path | None = None
         self._seeds: dict[str, Path] = {}
         self._programs: set[str] = set()
 
@@ -91,19 +110,28 @@ class ReviewWorkshop(Workshop):
     def place(self, name: str, recipe: cache.Recipe) -> Iterator[Path]:
         work = self._directory / f"{name}-{(key := cache.digest(recipe))}"
         if seed := self._seeds.get(key):
-            shutil.rmtree(work, ignore_errors=True)
+            _start_from(seed, work)
         work.mkdir(exist_ok=True)
-        if seed:
-            process.run(["tar", "-xf", seed / _OBJECTS, "-C", work])
         yield work
 
     @contextlib.contextmanager
-    def place_of_kernel(self, tree: Path) -> Iterator[Path]:
-        """It is kept, but only for series that could do no other harm to it than this one."""
-        recipe = [str(tree), self._lineage(), f"sandboxed={self._is_sandboxed}"]
-        with cache.workspace("reviewed-source", recipe) as work:
-            self._kernels.add(work)
-            yield work
+    def place_of_kernel(self, tree: Path, recipe: cache.Recipe) -> Iterator[tuple[Path, Path]]:
+        """Make needs the same paths each time, but no object stays there after its build.
+
+        Other reviews of that lineage start from the first build, which is the parent's.
+        """
+        place = [str(tree), f"sandboxed={self._is_sandboxed}"]
+        with cache.workspace("reviewed-source", place) as work:
+            is_first, self._place_of_kernel = not self._place_of_kernel, work
+            shared = cache.workspace("parent-objects", [*place, *recipe, self._lineage()])
+            with shared if is_first else contextlib.nullcontext(self._directory) as seed:
+                _start_from(seed, objects := work / "objects")
+                try:
+                    yield work / "source", objects
+                finally:
+                    for keeper in {seed, self._directory}:
+                        _pack(objects, keeper)
+                    shutil.rmtree(objects)
 
     def seen(self, work: Path) -> Path:
         """Make builds all again in another directory."""
@@ -115,11 +143,11 @@ class ReviewWorkshop(Workshop):
             readable = [cache_root(), READY, *inputs]
             yield sandbox.command(readable, work, seen) if self._is_sandboxed else []
         finally:
-            sandbox.defuse(work, work.parent if work.parent in self._kernels else self._directory)
+            is_kernel = work.parent == self._place_of_kernel
+            sandbox.defuse(work, work.parent if is_kernel else self._directory)
 
     def keep(self, work: Path, entry: Path) -> None:
-        packing = ["--format=posix", "--exclude=*.ko", "-I", "zstd -1"]
-        process.run(["tar", *packing, "-cf", entry / _OBJECTS, "-C", work, "."])
+        _pack(work, entry, "--exclude=*.ko")
 
     def follow(self, recipe: cache.Recipe, entry: Path) -> None:
         self._seeds[cache.digest(recipe)] = entry
