@@ -575,6 +575,8 @@ static void append_fault(Fuzz *f, GString *text)
         "'point': 'rx-completion', 'field': 'hashes'",
         "'point': 'tx-completion', 'field': 'type'",
         "'point': 'hwc-completion', 'field': 'length'",
+        "'point': 'rdma-completion', 'field': 'trailer.wq'",
+        "'event': 'COMPLETION', 'field': 'trailer.type'",
         "'command': 'CREATE_CQ', 'field': 'header.size'", "'command': 6",
     };
     static const char *const keys[] = {

@@ -50,7 +50,9 @@ static void test_refusals(void)
         { "[{'action': 'set-field', 'command': 'CREATE_PD', 'value': 1}]",
           "needs 'field'" },
         { "[{'action': 'set-field', 'command': 'FENCE_RQ', 'field': 'a', "
-          "'value': 1}]", "reply of FENCE_RQ has no field" },
+          "'value': 1}]", "no number field 'a'" },
+        { "[{'action': 'set-field', 'point': 'rx-completion', "
+          "'field': 'trailer.owner', 'value': 1}]", "no number field" },
         { "[{'action': 'set-field', 'command': 'FENCE_RQ', "
           "'field': 'header.id', 'value': 65536}]", "0 to 65535" },
         { "[{'action': 'throttle', 'event': 'THROTTLE'}]", "only the action" },
@@ -378,6 +380,30 @@ static void test_set_field_of_entries(void)
     }
 }
 
+static void test_set_field_of_trailers(void)
+{
+    Driver *d = fake_start();
+    Nic nic = nic_open(d);
+    g_autoptr(QList) plan = NULL;
+    g_autoptr(QDict) shown = NULL;
+    Entry entry;
+
+    fake_faults(d, "[{'point': 'tx-completion', 'action': 'set-field', "
+                "'field': 'trailer.wq', 'value': 77}, "
+                "{'event': 'service', 'action': 'set-field', "
+                "'field': 'trailer.type', 'value': 200}, "
+                "{'action': 'rdma-suspend'}]");
+    assert_event(d, &d->hwc[MANA_HWC_EQ], 200, 1 << 28);
+    nic_post_plain(&nic, 60);
+    bus_wait(d->bus, MS);
+    g_assert_true(queue_poll_cq(d, &nic.sq.cq, &entry));
+    g_assert_cmpuint(FIELD_EX32(entry.trailer, MANA_TRAILER, WQ_ID), ==, 77);
+
+    plan = mana_fault_plan_format(&d->bus->nic.core.plan);
+    shown = qobject_to(QDict, qlist_pop(plan));
+    g_assert_cmpstr(qdict_get_str(shown, "field"), ==, "trailer.wq");
+}
+
 static void test_reset_request(void)
 {
     const ManaVerifyVersionReq old_driver = { LE64(1), LE64(1) };
@@ -447,6 +473,7 @@ void add_fault_tests(void)
     add_scenario("faults/matches", test_matches);
     add_scenario("faults/set-field", test_set_field);
     add_scenario("faults/set-field-of-entries", test_set_field_of_entries);
+    add_scenario("faults/set-field-of-trailers", test_set_field_of_trailers);
     add_scenario("faults/skipped", test_skipped);
     add_scenario("faults/events", test_events);
     add_scenario("faults/reset-request", test_reset_request);

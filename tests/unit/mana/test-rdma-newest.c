@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/net/mana/rdma/rnic.h"
 #include "fake.h"
 
 #define MEMORY_SIZE (32 * KiB)
@@ -155,6 +156,26 @@ static void test_failed_datagram(void)
     g_assert_cmphex(le32_to_cpu(entry.word), ==,
                     MANA_ERROR_SEND_LENGTH << 8 | MANA_CQE_ERROR);
     g_assert_false(poll_cq(&h, &qp.send_cq, &entry));
+    g_assert_cmpuint(h.d->bus->nic.core.rnic->stats[MANA_RDMA_FATAL_ERRORS], ==,
+                     1);
+}
+
+static void test_odd_completion(void)
+{
+    Host h = host_open(MANA_FIRMWARE_NEWEST);
+    Sge sges[] = { at(&h, 0, sizeof(ManaAddressVector)), at(&h, 0, 64) };
+    Entry entry;
+    Qp qp;
+
+    OK(try_qp(&h, &qp, QP_GSI, (QpOptions) { 0 }));
+    qp_connect(h.d, &qp, &h.self, &qp, &h.self, 0);
+    fake_faults(h.d, "[{'point': 'rdma-completion', 'action': 'set-field', "
+                "'field': 'error', 'value': 9}]");
+    queue_put(h.d, &qp.sq, R_MANA_WQE_OOB_IN_SGL_MASK, &(ManaSendOob) { 0 }, 24,
+              sges, ARRAY_SIZE(sges));
+    queue_ring(h.d, &qp.sq, MANA_DOORBELL_SQ);
+    g_assert_true(poll_cq(&h, &qp.send_cq, &entry));
+    g_assert_cmphex(le32_to_cpu(entry.word), ==, 9 << 8 | MANA_CQE_DATAGRAM);
 }
 
 static void test_gsi_per_port(void)
@@ -564,6 +585,7 @@ void add_newest_rdma_tests(void)
     add_scenario("rdma/newest/fixed-wqes", test_fixed_wqes);
     add_scenario("rdma/newest/rc-flags", test_rc_flags);
     add_scenario("rdma/newest/failed-datagram", test_failed_datagram);
+    add_scenario("rdma/newest/odd-completion", test_odd_completion);
     add_scenario("rdma/newest/gsi-per-port", test_gsi_per_port);
     add_scenario("rdma/newest/fast-registration", test_fast_registration);
     add_scenario("rdma/newest/bad-registrations", test_bad_registrations);

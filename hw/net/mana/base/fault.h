@@ -23,6 +23,7 @@ typedef enum ManaFaultPoint {
     MANA_POINT_ROCE_FRAME,
     MANA_POINT_HWC_COMPLETION,
     MANA_POINT_EVENT,
+    MANA_POINT_RDMA_COMPLETION,
     MANA_POINTS,
 } ManaFaultPoint;
 

@@ -22,9 +22,8 @@ static void rx_post_cqe(ManaCore *core, ManaWqObject *queue, uint32_t type,
                         ManaRxCompletion *completion, const ManaFault *fault)
 {
     completion->header = mana_eth_cqe_header(type);
-    mana_fault_set_field(fault, completion, sizeof(*completion));
     mana_cq_post(core, queue->cq, &queue->wq->ring, completion,
-                 sizeof(*completion));
+                 sizeof(*completion), fault);
 }
 
 /* Unused entries stay zero, which is what ends the list for DPDK. */

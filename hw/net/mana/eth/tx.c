@@ -324,7 +324,7 @@ static void tx_complete(ManaCore *core, ManaWqObject *queue, uint32_t type,
         mana_wq_disable(core, queue->wq, fault);
     }
     mana_cq_post(core, queue->cq, &queue->wq->ring, &completion,
-                 sizeof(completion));
+                 sizeof(completion), fault);
 }
 
 /* Each WQE books its own time under the clamp, which keeps queues fair. */

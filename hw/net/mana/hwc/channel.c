@@ -67,15 +67,13 @@ static void hwc_complete(ManaCore *core, ManaWq *wq, const ManaWqe *wqe,
         .wqe_offset = cpu_to_le32(wqe->position & (wq->ring.size - 1)),
         .length = cpu_to_le32(length),
     };
+    const ManaFault *fault =
+        mana_object_kind(&wq->ring.object) != MANA_RQ ? NULL :
+        mana_fault_hit(core, MANA_POINT_HWC_COMPLETION, wq->ring.object.id);
 
-    if (mana_object_kind(&wq->ring.object) == MANA_RQ) {
-        mana_fault_set_field(mana_fault_hit(core, MANA_POINT_HWC_COMPLETION,
-                                            wq->ring.object.id),
-                             &completion, sizeof(completion));
-    }
     wq->ring.head += wqe->size;
     mana_cq_post(core, core->channel->cq, &wq->ring, &completion,
-                 sizeof(completion));
+                 sizeof(completion), fault);
 }
 
 static void write_response(ManaCore *core, ManaResponse *response)

@@ -9,6 +9,7 @@
 #include "qobject/qstring.h"
 #include "hw/net/mana/layout/layout.h"
 #include "hw/net/mana/base/rows.h"
+#include "hw/net/mana/nic/fault_field.h"
 #include "hw/net/mana/nic/fault_plan.h"
 #include "hw/net/mana/nic/input.h"
 #include "hw/net/mana/nic/nic.h"
@@ -45,12 +46,7 @@ static const char *const point_names[MANA_POINTS] = {
     [MANA_POINT_RX_COMPLETION] = "rx-completion",
     [MANA_POINT_ROCE_FRAME] = "roce-frame",
     [MANA_POINT_HWC_COMPLETION] = "hwc-completion",
-};
-
-static const char *const completion_layouts[MANA_POINTS] = {
-    [MANA_POINT_TX_COMPLETION] = "TX",
-    [MANA_POINT_RX_COMPLETION] = "RX",
-    [MANA_POINT_HWC_COMPLETION] = "HWC",
+    [MANA_POINT_RDMA_COMPLETION] = "rdma-completion",
 };
 
 static const char *const register_names[MANA_REGISTERS] = {
@@ -85,8 +81,8 @@ static const ActionRules action_rules[MANA_ACTIONS] = {
     [MANA_ACTION_REORDER] = { AT(ROCE_FRAME) },
     [MANA_ACTION_DUPLICATE] = { AT(COMMAND) | AT(ROCE_FRAME) },
     [MANA_ACTION_SET_FIELD] = { AT(COMMAND) | AT(EVENT) | COMPLETIONS |
-                                AT(HWC_COMPLETION), NAMED_VALUE, NAMED_VALUE,
-                                UINT64_MAX },
+                                AT(HWC_COMPLETION) | AT(RDMA_COMPLETION),
+                                NAMED_VALUE, NAMED_VALUE, UINT64_MAX },
     [MANA_ACTION_LINK_UP] = { 0, VALUE, 0, MANA_MAX_PORTS - 1 },
     [MANA_ACTION_LINK_DOWN] = { 0, VALUE, 0, MANA_MAX_PORTS - 1 },
     [MANA_ACTION_HWC_TIMEOUT] = { 0, MS, MS },
@@ -95,8 +91,6 @@ static const ActionRules action_rules[MANA_ACTIONS] = {
 
 #define VERSION_OFFSET  (8 * offsetof(ManaRequestHeader, request.version))
 #define BODY_OFFSET     (8 * sizeof(ManaRequestHeader))
-#define REPLY_OFFSET    (8 * sizeof(ManaResponseHeader))
-#define OF_THE_HEADER   "header."
 
 static bool add_match(ManaFault *fault, const QObject *value, const char *name,
                       ManaFaultField match, Error **errp)
@@ -114,22 +108,19 @@ static bool add_match(ManaFault *fault, const QObject *value, const char *name,
     return true;
 }
 
-/* An array stands for its first element. */
 static const ManaLayoutField *find_field(const ManaLayout *layout,
-                                         const char *name, bool takes_array,
-                                         Error **errp)
+                                         const char *name, Error **errp)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     bool has_number = false;
     int index;
 
     if (!layout) {
-        error_setg(errp, "the model knows no field of that command but those "
-                   "of its header");
+        error_setg(errp, "the model knows no field of that command");
         return NULL;
     }
     for (const ManaLayoutField *field = layout->fields; field->name; field++) {
-        bool is_number = !field->is_bytes && (takes_array || !field->stride);
+        bool is_number = !field->is_bytes && !field->stride;
 
         g_ptr_array_add(names, is_number ? (void *)field->name : NULL);
         has_number |= is_number;
@@ -163,7 +154,7 @@ static bool parse_matches(const ManaInput *input, ManaFault *fault,
     for (const QDictEntry *e = dict ? qdict_first(dict) : NULL; e;
          e = qdict_next(dict, e)) {
         const ManaLayoutField *field = find_field(layout, qdict_entry_key(e),
-                                                  false, errp);
+                                                  errp);
 
         if (!field ||
             !add_match(fault, qdict_entry_value(e), field->name,
@@ -175,52 +166,14 @@ static bool parse_matches(const ManaInput *input, ManaFault *fault,
     return true;
 }
 
-/* Of what "set-field" changes. A migrated fault may have none. */
-static const ManaLayout *changed_layout(const ManaFault *fault, bool is_header)
-{
-    const ManaLayout *layout;
-
-    if (is_header) {
-        return mana_layout_find(MANA_LAYOUT_COMMON, MANA_COMMON_REPLY_HEADER);
-    }
-    if (fault->point == MANA_POINT_COMMAND) {
-        return mana_layout_find(MANA_LAYOUT_REPLY, fault->subject);
-    }
-    if (fault->point == MANA_POINT_EVENT) {
-        return mana_layout_find(MANA_LAYOUT_EVENT, fault->subject);
-    }
-    for (unsigned i = 0; (layout = mana_layout_at(i)); i++) {
-        if (layout->kind == MANA_LAYOUT_CQE &&
-            !g_strcmp0(layout->name, completion_layouts[fault->point])) {
-            break;
-        }
-    }
-    return layout;
-}
-
-/* In bits. Only a reply has a header before its fields. */
-static unsigned header_size(const ManaFault *fault)
-{
-    return fault->point == MANA_POINT_COMMAND ? REPLY_OFFSET : 0;
-}
-
 static bool parse_field(const ManaInput *input, ManaFault *fault, Error **errp)
 {
     const QString *text = qobject_to(QString, input->values[KEY_FIELD]);
-    const char *name = text ? qstring_get_str(text) : "";
-    bool is_header = header_size(fault) &&
-        !g_ascii_strncasecmp(name, OF_THE_HEADER, strlen(OF_THE_HEADER));
-    const ManaLayoutField *field = find_field(
-        changed_layout(fault, is_header),
-        is_header ? name + strlen(OF_THE_HEADER) : name, true, errp);
 
-    if (!field) {
-        return false;
-    }
-    fault->field.offset = field->offset + (is_header ? 0 : header_size(fault));
-    fault->field.width = field->width;
-    return mana_input_number(input, KEY_VALUE, 0,
-                             MAKE_64BIT_MASK(0, field->width),
+    return mana_fault_field_parse(fault, text ? qstring_get_str(text) : "",
+                                  errp) &&
+           mana_input_number(input, KEY_VALUE, 0,
+                             MAKE_64BIT_MASK(0, fault->field.width),
                              &fault->field.value, errp);
 }
 
@@ -489,18 +442,10 @@ static void format_matches(QDict *dict, const ManaFault *fault)
 
 static void format_field(QDict *dict, const ManaFault *fault)
 {
-    bool is_header = fault->field.offset < header_size(fault);
-    const ManaLayout *layout = changed_layout(fault, is_header);
+    g_autofree char *name = mana_fault_field_name(fault);
 
-    for (const ManaLayoutField *f = layout ? layout->fields : NULL;
-         f && f->name; f++) {
-        if (f->offset + (is_header ? 0 : header_size(fault)) ==
-            fault->field.offset) {
-            g_autofree char *name = g_strconcat(is_header ? OF_THE_HEADER : "",
-                                                f->name, NULL);
-
-            qdict_put_str(dict, "field", name);
-        }
+    if (name) {
+        qdict_put_str(dict, "field", name);
     }
 }
 
@@ -508,15 +453,16 @@ static void format_trigger(QDict *dict, const ManaFault *fault)
 {
     const ManaCommandInfo *command = mana_command_find(mana_nic_commands,
                                                        fault->subject);
+    const ManaLayout *event = mana_layout_find(MANA_LAYOUT_EVENT,
+                                               fault->subject);
 
     if (fault->point == MANA_POINT_COMMAND) {
         g_autofree char *code = g_strdup_printf("0x%x", fault->subject);
 
         qdict_put_str(dict, "command", command ? command->name : code);
         format_matches(dict, fault);
-    } else if (fault->point == MANA_POINT_EVENT &&
-               changed_layout(fault, false)) {
-        qdict_put_str(dict, "event", changed_layout(fault, false)->name);
+    } else if (fault->point == MANA_POINT_EVENT && event) {
+        qdict_put_str(dict, "event", event->name);
     } else if (fault->point == MANA_POINT_REGISTER &&
                fault->subject < MANA_REGISTERS) {
         qdict_put_str(dict, "register", register_names[fault->subject]);

@@ -3,6 +3,7 @@
 mana_core_files += files(
   'bar.c',
   'canned_list.c',
+  'fault_field.c',
   'fault_plan.c',
   'input.c',
   'migration.c',

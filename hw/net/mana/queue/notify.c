@@ -218,16 +218,21 @@ bool mana_eq_restore(ManaCore *core, ManaObject *object)
 
 void mana_eq_post(ManaCore *core, ManaEq *eq, uint8_t type, uint32_t value)
 {
-    uint32_t payload[3] = { cpu_to_le32(value) };
+    struct {
+        uint32_t payload[3];
+        uint32_t trailer;
+    } eqe = { { cpu_to_le32(value) }, cpu_to_le32(type) };
 
-    mana_fault_set_field(mana_fault_hit(core, MANA_POINT_EVENT, type), payload,
-                         sizeof(payload));
-    trace_mana_eq_post(mana_eq_id(eq), type, le32_to_cpu(payload[0]));
+    mana_fault_set_field(mana_fault_hit(core, MANA_POINT_EVENT, type), &eqe,
+                         sizeof(eqe));
+    type = FIELD_EX32(le32_to_cpu(eqe.trailer), MANA_TRAILER, EQE_TYPE);
+    trace_mana_eq_post(mana_eq_id(eq), type, le32_to_cpu(eqe.payload[0]));
     /* The log leaves out what comes at the rate of the traffic. */
     if (type != MANA_EQE_COMPLETION) {
-        mana_log_event(core, mana_eq_id(eq), type, payload, sizeof(payload));
+        mana_log_event(core, mana_eq_id(eq), type, eqe.payload,
+                       sizeof(eqe.payload));
     }
-    write_entry(core, &eq->notifier, payload, type);
+    write_entry(core, &eq->notifier, eqe.payload, type);
     if (eq->notifier.armed) {
         eq_interrupt(core, eq);
     }
@@ -391,7 +396,7 @@ static void write_cqe(ManaCore *core, ManaCq *cq, DelayedCqe *cqe)
 }
 
 void mana_cq_post(ManaCore *core, ManaCq *cq, const ManaRing *wq,
-                  const void *payload, size_t length)
+                  const void *payload, size_t length, const ManaFault *fault)
 {
     bool is_sq = mana_object_kind(&wq->object) == MANA_SQ;
     DelayedCqe cqe = {
@@ -402,6 +407,7 @@ void mana_cq_post(ManaCore *core, ManaCq *cq, const ManaRing *wq,
     uint64_t due;
 
     memcpy(cqe.payload, payload, length);
+    mana_fault_set_field(fault, &cqe, offsetof(DelayedCqe, flow));
     trace_mana_cq_post(mana_cq_id(cq), mana_object_name(&wq->object),
                        wq->object.id, ldl_le_p(cqe.payload));
     if (!core->config.timing) {

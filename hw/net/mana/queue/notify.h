@@ -8,6 +8,7 @@
 #define HW_NET_MANA_QUEUE_NOTIFY_H
 
 #include "hw/net/mana/base/event.h"
+#include "hw/net/mana/base/fault.h"
 #include "hw/net/mana/queue/ring.h"
 
 typedef struct ManaNotifier {
@@ -77,9 +78,12 @@ void mana_cq_set_moderation(ManaCore *core, ManaCq *cq, uint32_t usec,
 void mana_cq_withhold(ManaCore *core, ManaCq *cq, uint32_t ms);
 void mana_cq_release(ManaCore *core, ManaCq *cq);
 
-/* @payload is padded with zeroes to MANA_CQE_PAYLOAD bytes. */
+/*
+ * @payload is padded with zeroes to MANA_CQE_PAYLOAD bytes. @fault, if there
+ * is one, may set a field of the entry.
+ */
 void mana_cq_post(ManaCore *core, ManaCq *cq, const ManaRing *wq,
-                  const void *payload, size_t length);
+                  const void *payload, size_t length, const ManaFault *fault);
 void mana_cq_write_delayed(ManaCore *core, ManaEvent *event);
 
 #endif

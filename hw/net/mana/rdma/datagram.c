@@ -151,8 +151,7 @@ void mana_datagram_send(ManaCore *core, ManaQp *qp)
             FIELD_DP32(is_fatal ? MANA_CQE_ERROR : MANA_CQE_DATAGRAM,
                        MANA_RDMA_CQE, ERROR,
                        is_fatal ? datagram_error(status) : status));
-        mana_cq_post(core, qp->send_cq, &sq->ring, &completion,
-                     sizeof(completion));
+        mana_qp_post_cqe(core, qp, qp->send_cq, sq, &completion);
         if (is_fatal) {
             mana_qp_fail_silently(core, qp, datagram_error(status),
                                   MANA_ERROR_NONE);
@@ -191,7 +190,6 @@ void mana_datagram_receive(ManaCore *core, ManaQp *qp, const uint8_t *frame,
                      packet->payload, packet->length) == MANA_ACCESS_OK) {
         core->rnic->stats[MANA_RDMA_RX_SENDS]++;
         qp->rq->ring.head += wqe.size;
-        mana_cq_post(core, qp->receive_cq, &qp->rq->ring, &completion,
-                     sizeof(completion));
+        mana_qp_post_cqe(core, qp, qp->receive_cq, qp->rq, &completion);
     }
 }

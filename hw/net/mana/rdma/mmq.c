@@ -214,8 +214,7 @@ static void retire_mmq_wqe(ManaCore *core, ManaQp *qp, const ManaWqe *wqe)
     qp->mmq->ring.head += wqe->size;
     qp->requester.last_fsn = mana_qp_next_fsn(qp);
     if (FIELD_EX32(ldl_le_p(wqe->oob), MANA_SEND, SIGNALED)) {
-        mana_cq_post(core, qp->send_cq, &qp->mmq->ring, &completion,
-                     sizeof(completion));
+        mana_qp_post_cqe(core, qp, qp->send_cq, qp->mmq, &completion);
     }
 }
 

@@ -46,6 +46,14 @@ static uint32_t queue_id(const ManaQp *qp, const Slot *slot)
     return MANA_FIRST_RDMA_QUEUE + qp->object.id * IDS_PER_QP + slot->role;
 }
 
+void mana_qp_post_cqe(ManaCore *core, const ManaQp *qp, ManaCq *cq,
+                      const ManaWq *wq, const ManaRdmaCompletion *completion)
+{
+    mana_cq_post(core, cq, &wq->ring, completion, sizeof(*completion),
+                 mana_fault_hit(core, MANA_POINT_RDMA_COMPLETION,
+                                mana_qpn(qp)));
+}
+
 static void post_error(ManaCore *core, ManaQp *qp, ManaCq *cq, const ManaWq *wq,
                        ManaRdmaError error)
 {
@@ -58,7 +66,7 @@ static void post_error(ManaCore *core, ManaQp *qp, ManaCq *cq, const ManaWq *wq,
         .receive_offset = cpu_to_le32(0xff000000),
     };
 
-    mana_cq_post(core, cq, &wq->ring, &completion, sizeof(completion));
+    mana_qp_post_cqe(core, qp, cq, wq, &completion);
 }
 
 /*

@@ -191,6 +191,9 @@ void mana_qp_fail(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
 /* The same with no CQE and no event, for a caller that has told the driver */
 void mana_qp_fail_silently(ManaCore *core, ManaQp *qp, ManaRdmaError send_error,
                            ManaRdmaError receive_error);
+
+void mana_qp_post_cqe(ManaCore *core, const ManaQp *qp, ManaCq *cq,
+                      const ManaWq *wq, const ManaRdmaCompletion *completion);
 /* In the error state: tell the driver what it has not heard yet. */
 void mana_qp_drain(ManaCore *core, ManaQp *qp);
 ManaRdmaError mana_qp_local_error(ManaAccessResult result,

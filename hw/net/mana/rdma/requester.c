@@ -153,8 +153,7 @@ static void report_progress(ManaCore *core, ManaQp *qp)
         mana_psn_diff(done, requester->reported) > 0) {
         requester->armed = false;
         requester->reported = done;
-        mana_cq_post(core, qp->send_cq, &qp->read_rq->ring, &completion,
-                     sizeof(completion));
+        mana_qp_post_cqe(core, qp, qp->send_cq, qp->read_rq, &completion);
     }
 }
 
@@ -296,8 +295,7 @@ static void complete_unreliable(ManaCore *core, ManaQp *qp,
 
     retire_wqe(qp, request);
     if (FIELD_EX32(request->control, MANA_SEND, SIGNALED)) {
-        mana_cq_post(core, qp->send_cq, &qp->sq->ring, &completion,
-                     sizeof(completion));
+        mana_qp_post_cqe(core, qp, qp->send_cq, qp->sq, &completion);
     }
 }
 

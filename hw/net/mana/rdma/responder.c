@@ -107,8 +107,7 @@ static void complete_receive(ManaCore *core, ManaQp *qp, const ManaWqe *wqe,
     };
 
     qp->rq->ring.head += wqe->size;
-    mana_cq_post(core, qp->receive_cq, &qp->rq->ring, &completion,
-                 sizeof(completion));
+    mana_qp_post_cqe(core, qp, qp->receive_cq, qp->rq, &completion);
 }
 
 static bool execute_send(ManaCore *core, ManaQp *qp,
