@@ -66,7 +66,7 @@ _UNDONE = {
         Edit(GDMA, "\t\tmana_gd_schedule_eq_cqs(eq);\n\t\tbreak;", "\t\tbreak;"),
     ),
 }
-_NEEDS_ITS_DELAY = "cq-doorbell-order"
+NEEDS_ITS_DELAY = "cq-doorbell-order"
 _PLANTED_DELAY = " mdelay(5);"
 
 
@@ -155,7 +155,7 @@ def commit_bug(directory, name):
     """As the second of three"""
     series, *edits = bugs()[name]
     # A trigger has a delay to open its race, which a real patch would not have.
-    delay = "" if name == _NEEDS_ITS_DELAY else _PLANTED_DELAY
+    delay = "" if name == NEEDS_ITS_DELAY else _PLANTED_DELAY
 
     def plant(source):
         return {x: text.replace(delay, "") for x, text in driver.edited(source, edits).items()}

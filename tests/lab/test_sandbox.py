@@ -58,7 +58,7 @@ def test_of_a_whole_kernel_only_the_parents_objects_reach_another_review(tmp_pat
         workshop, found = ReviewWorkshop(directory, lambda: lineage, is_sandboxed=True), []
         for tree in trees:
             with workshop.place_of_kernel(tmp_path, []) as (_, objects):
-                found.append(sorted(os.listdir(objects)))
+                found.append(sorted(each.name for each in objects.iterdir()))
                 put(objects / tree, "")
             assert not objects.exists()
         return found
