@@ -69,6 +69,8 @@ def test_a_name_says_all_of_a_case(name, kind, is_orderly, plan):
         ("mtu:FENCE_RQ:1:slow", "one of twice"),
         ("mtu:FENCE_RQ:1:a=07", "FIELD=VALUE"),
         ("mtu:kmemdup:1:drop", "copy one"),
+        ("mtu:kmemdup:1:pause", "copy one"),
+        ("mtu:complete:1", "one of pause"),
         ("mtu:printk:1", "copy one"),
         ("mut:FENCE_RQ:1", "did you mean 'mtu'"),
     ],
@@ -117,6 +119,27 @@ def test_an_event_and_the_start_of_an_array_get_odd_values():
 def test_only_events_that_the_driver_offers_to_handle_are_raised():
     assert "throttle" in cases.mishaps("FENCE_RQ", 1 << 32)
     assert "reset-request" not in cases.mishaps("FENCE_RQ", 1 << 32)
+
+
+def test_a_call_that_hands_over_gets_a_pause_and_each_event():
+    assert cases.mishaps("complete", 1 << 6) == ("pause", "link-down")
+    assert cases.mishaps("register_netdev", 0) == ("", "pause")
+    named = [scenes.case_named(f"probe:complete:2:{how}") for how in ("pause", "link-down")]
+    assert [(x.kind, x.plan) for x in named] == [
+        (Kind.EVENT, []),
+        (Kind.EVENT, [{"action": "link-down"}]),
+    ]
+    assert len({Case("probe", "complete", nth, "pause").pause_us for nth in range(1, 9)}) > 1
+
+
+def test_an_entry_gets_odd_values_in_its_trailer_but_for_its_owner():
+    fields = [{"name": "wq", "width": 4}, {"name": "owner", "width": 3}]
+    layouts = [
+        {"kind": "common", "name": "CQE_TRAILER", "fields": fields},
+        {"kind": "cqe", "name": "DATAGRAM_SENT", "fields": [{"name": "error", "width": 2}]},
+    ]
+    hows = replies.oddities_of_unseen(layouts, "rdma-completion")
+    assert hows == ("error=3", "trailer.wq=15", "error=0", "trailer.wq=0")
 
 
 def point(nth, line, hows=("", "drop")):

@@ -23,7 +23,7 @@ from ..runner import setup
 from ..runner.output import Output
 from ..runner.results import Trial
 from ..suite import catalogue
-from ..sweep import cases, planning, replies, scenes
+from ..sweep import calls, planning, replies, scenes
 from ..sweep.campaign import Campaign, Result
 from ..sweep.cases import Case, Kind
 from ..sweep.operations import ALL, OPERATIONS, TESTS
@@ -103,7 +103,7 @@ def _check_targets(wanted: Sequence[str], request: setup.Request) -> None:
             *map(str.lower, idle.read("state", request.emulators)["commands"]),
             *map(str.lower, replies.targets(idle.read("layouts", request.emulators))),
         ]
-        if name not in known and not cases.is_call(name):
+        if name not in known and not calls.is_known(name):
             raise UsageError(f"no command is named {name.upper()}; {suggestion(name, known)}")
 
 

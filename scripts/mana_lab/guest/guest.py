@@ -4,6 +4,7 @@
 import contextlib
 import functools
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -39,6 +40,7 @@ class Guest:
         self._interface = ""
         self._devices: list[str] = []
         self._abilities: dict[tuple[str, str], bool] = {}
+        self._addresses: dict[str, int] = {}
 
     def succeeds(self, command: str) -> bool:
         return self.vm.try_run(command).status == 0
@@ -127,6 +129,17 @@ class Guest:
             result = self.vm.try_run(f"verbs-abi {device} {verb} plain")
             self._abilities[verb, device] = result.status != UNSUPPORTED
         return self._abilities[verb, device]
+
+    def address_of(self, function: str) -> int:
+        """One of the kernel's own"""
+        if function not in self._addresses:
+            line = self.vm.try_run(f"grep -m1 ' {function}$' /proc/kallsyms").output
+            if not (found := re.match(r"f[\da-f]+", line)):
+                raise SkipError(
+                    f"the kernel does not say where {function}() is; set CONFIG_KALLSYMS"
+                )
+            self._addresses[function] = int(found[0], 16)
+        return self._addresses[function]
 
     @functools.cached_property
     def has_kmemleak(self) -> bool:

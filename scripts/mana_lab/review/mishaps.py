@@ -41,7 +41,7 @@ def _by_call(functions: Collection[str], recorded: Results) -> Iterator[list[_Pl
         for point in recorded[recording_of(operation)].points:
             callers = [*(frame.function for frame in point.stack[1:]), ""]
             for frame, caller in zip(point.stack, callers, strict=False):
-                place = (frame, caller, operation.startswith(OF_THE_PF))
+                place = (frame, caller, point.can_fail, operation.startswith(OF_THE_PF))
                 if (
                     frame.function in functions
                     and first_operation.setdefault(place, operation) == operation
@@ -95,7 +95,7 @@ def cases(change: Change, recorded: Results) -> list[str]:
     """Each line's first failure, then its last, which leaves more to undo, then other mishaps."""
     own, of_callers = (list(_by_call(x, recorded)) for x in (change.functions, change.callers))
     orderly = (
-        [[case for case in map(_case, group) if case.is_orderly] for group in groups]
+        [[_case(x) for x in group if x[1].can_fail and _case(x).is_orderly] for group in groups]
         for groups in (own, of_callers)
     )
     ends = (group[end] for groups in orderly for end in (0, -1) for group in groups if group)
@@ -127,7 +127,8 @@ def are_alike(recorded: Results, others: Results) -> bool:
     """Whether a case's name means the same call on both sides"""
 
     def calls(result: Result) -> set[tuple[object, ...]]:
-        return {(x.target, x.nth, *(frame.function for frame in x.stack)) for x in result.points}
+        own = (point for point in result.points if point.can_fail)
+        return {(x.target, x.nth, *(frame.function for frame in x.stack)) for x in own}
 
     return all(calls(each) == calls(others[x]) for x, each in recorded.items() if x in others)
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The places where a driver calls on the kernel for something that can fail."""
+"""The places where a driver calls on the kernel for what can fail, or can let a race in."""
 
 import errno
 import functools
@@ -27,10 +27,15 @@ _KINDS = {
     "error": Failure(-errno.ENOMEM),
     "all-ones": Failure(-1),
 }
-_FAILURES = {
-    re.compile("|".join(patterns.split())): _KINDS[kind]
-    for kind, patterns in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
-}
+
+
+def _any_of(patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns.split()))
+
+
+_TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
+_FAILURES = {_any_of(patterns): _KINDS[kind] for kind, patterns in _TABLE["failures"].items()}
+_HANDOVERS = _any_of(_TABLE["handovers"])
 _SECTION = re.compile(r"RELOCATION RECORDS FOR \[(\S+)\]")
 _CALL = re.compile(r"([\da-f]+) R_(?:AARCH64_(?:CALL|JUMP)26|X86_64_PLT32) +(\w+)")
 
@@ -44,6 +49,14 @@ class Call:
 
 def failure_of(callee: str) -> Failure | None:
     return next((value for names, value in _FAILURES.items() if names.fullmatch(callee)), None)
+
+
+def is_handover(callee: str) -> bool:
+    return bool(_HANDOVERS.fullmatch(callee))
+
+
+def is_known(callee: str) -> bool:
+    return is_handover(callee) or failure_of(callee) is not None
 
 
 def length(arch: Arch) -> int:
@@ -61,6 +74,6 @@ def calls_in(binary: Binary) -> list[Call]:
             callee = found[2].removesuffix("_noprof")
             # What is filled in is the instruction's last four bytes.
             address = int(found[1], 16) + 4 - length(binary.arch)
-            if callee == WAITING or failure_of(callee) is not None:
+            if callee == WAITING or is_known(callee):
                 calls.append(Call(section, address, callee))
     return calls

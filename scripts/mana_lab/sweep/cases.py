@@ -3,6 +3,7 @@
 
 import enum
 import re
+import zlib
 from dataclasses import dataclass
 
 from ..base.errors import UsageError
@@ -14,7 +15,9 @@ REGISTERS = ("doorbell-offset", "doorbell-page-size", "smc-offset", "sriov-offse
 COMPLETIONS = ("rx-completion", "tx-completion")
 AGAIN = "again"  # the user repeats an operation whose failure may have cost the device
 OF_A_REPLY = "hwc-completion"
+OF_RDMA = "rdma-completion"
 OF_AN_EVENT = "event-"  # before its name
+PAUSE = "pause"
 UNBIND = "unbind"
 TAKING_AWAY = (UNBIND, "unplug")
 TAKING_SECONDS = 10  # into the operation, which by then waits for the answer that is held back
@@ -34,6 +37,7 @@ _OF_COMMANDS: dict[str, Fault] = {
 # Each with the bit by which a driver offers to handle it
 _EVENTS = {"reset-request": 14, "link-down": 6, "throttle": 32}
 _HANDLING_MS = 1000  # for which a command waits, so that the event is handled meanwhile
+_PAUSES_US = (500, 1000, 2000, 4000, 8000)
 _NAME = re.compile(r"([\w.-]+):([\w-]+):([1-9]\d{0,3})(?::([\w.=-]+))?", re.ASCII)
 _ASSIGNMENT = re.compile(r"[\w.-]+=(0|[1-9]\d{0,18}|0x[\da-f]{1,16})", re.ASCII)
 
@@ -62,12 +66,8 @@ def _trigger(target: str) -> tuple[str, str]:
 
 
 def has_fields(target: str) -> bool:
-    is_entry = target in (*COMPLETIONS, OF_A_REPLY) or target.startswith(OF_AN_EVENT)
+    is_entry = target in (*COMPLETIONS, OF_A_REPLY, OF_RDMA) or target.startswith(OF_AN_EVENT)
     return is_entry or is_command(target) or target in REGISTERS
-
-
-def is_call(target: str) -> bool:
-    return calls.failure_of(target) is not None
 
 
 def mishaps(target: str, driver_flags: int = -1) -> tuple[str, ...]:
@@ -75,7 +75,10 @@ def mishaps(target: str, driver_flags: int = -1) -> tuple[str, ...]:
     events = [name for name, bit in _EVENTS.items() if driver_flags >> bit & 1]
     if is_command(target):
         return (*_OF_COMMANDS, *events, *TAKING_AWAY)
-    return (*events,) if target in COMPLETIONS else ("",) if is_call(target) else ()
+    failure = ("",) if calls.failure_of(target) else ()
+    if calls.is_handover(target):
+        return (*failure, PAUSE, *events)
+    return (*events,) if target in COMPLETIONS else failure
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,11 @@ class Case:
         return field, int(value, 0)
 
     @property
+    def pause_us(self) -> int:
+        """Its name is the seed, so it repeats."""
+        return _PAUSES_US[zlib.crc32(str(self).encode()) % len(_PAUSES_US)]
+
+    @property
     def is_orderly(self) -> bool:
         """Whether the driver can still know what the device holds, and so has to keep its rules."""
         if self.kind == Kind.COMMAND:
@@ -143,8 +151,8 @@ class Case:
 
     @property
     def plan(self) -> list[Fault]:
-        """For the device. The kernel's functions are failed with a debugger instead."""
-        if self.kind == Kind.ALLOCATION:
-            return []
+        """For the device. That of a call of the kernel is set by the debugger, at that call."""
+        if calls.is_known(self.target):
+            return [{"action": self.how}] if self.how in _EVENTS else []
         trigger, name = _trigger(self.target)
         return [{trigger: name, "nth": self.nth} | each for each in self._actions(trigger)]

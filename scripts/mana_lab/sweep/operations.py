@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..guest.guest import UNSUPPORTED, Guest
+from ..images import debian_programs
 from ..suite import catalogue, needs, plugging, programs, rigs
 from ..suite.definition import Definition, Turn
-from ..suite.families import abi
+from ..suite.families import abi, verbs
 from ..suite.needs import Need
 from ..suite.net import Net, shrinking
-from .cases import AGAIN, COMPLETIONS, OF_A_REPLY, REGISTERS, TAKING_AWAY, event_target
+from .cases import AGAIN, COMPLETIONS, OF_A_REPLY, OF_RDMA, REGISTERS, TAKING_AWAY, event_target
 
 RIG = dataclasses.replace(
     rigs.FAILING,
@@ -21,6 +22,7 @@ RIG = dataclasses.replace(
     reports_once=True,
     takes_netvsc=True,
     kernel_args=rigs.LARGE.kernel_args,
+    programs=(debian_programs.connection_manager,),
 )
 PF_RIG = dataclasses.replace(
     RIG, name="phases-pf", peers=1, takes_netvsc=False, properties=(("mode", "pf"),)
@@ -28,6 +30,10 @@ PF_RIG = dataclasses.replace(
 OF_THE_PF = "pf-"  # before the name of an operation
 
 _RESUMING = f"{plugging.SUSPENDING}; sleep 1"  # the RDMA driver probes again a moment later
+_CONNECTING = (
+    "timeout 30 ucmatose -C 0 -b {port.address} & trap 'kill $! 2>/dev/null || :' EXIT; "
+    "sleep 2; timeout 30 ucmatose -C 0 -s {port.address}; wait $!"
+)
 _ANNOUNCING = event_target("COMPLETION")
 _AUXILIARY = "/sys/bus/auxiliary"
 # What a driver that has these verbs adds to the operation "verbs"
@@ -96,6 +102,13 @@ def _setting_up_verbs(guest: Guest, _cabling: Net) -> str:
     return "; ".join([*binding, "verbs-regions mana_ one-page two-messages", *more])
 
 
+def _with_manager(guest: Guest, cabling: Net) -> None:
+    _up(guest, cabling)
+    needs.RC.check(guest)
+    guest.require("connection manager", verbs.has_manager(guest, 1))
+    verbs.load_manager(guest)
+
+
 _OF_ANY_FUNCTION = [
     Operation(
         "probe",
@@ -133,6 +146,12 @@ _SHORT = [
             leaves_port_up=False,
         )
         for name, (starts, _) in abi.GROUPS.items()
+    ),
+    Operation(
+        "connect",
+        _on_the_port(_CONNECTING),
+        _with_manager,
+        unseen=(OF_RDMA, OF_RDMA),  # a datagram's arrival, and its sending
     ),
     Operation("port-down", _on_the_port("ip link set {upper} down"), leaves_port_up=False),
     Operation("remove", lambda _, cabling: plugging.unbinding(cabling), leaves_port_up=False),

@@ -6,7 +6,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from .cases import OF_AN_EVENT, Case, Kind
+from .cases import OF_AN_EVENT, OF_RDMA, Case, Kind
 from .replies import OF_THE_HEADER
 from .tracer import Point
 
@@ -27,8 +27,9 @@ def every_case(recorded: Recorded) -> dict[Case, Point]:
 def _likeness(case: Case, point: Point) -> object:
     """Cases that are alike take the same path through the driver."""
     if case.kind == Kind.REPLY:
-        # Each event of a set-up has another meaning.
-        place = case.nth if case.target.startswith(OF_AN_EVENT) else point.stack[:_READING_FRAMES]
+        # Each event of a set-up has another meaning, and RDMA's entries are of two kinds.
+        is_unique = case.target.startswith(OF_AN_EVENT) or case.target == OF_RDMA
+        place = case.nth if is_unique else point.stack[:_READING_FRAMES]
         readers = (case.target, place)
         return case.how, None if case.how.startswith(OF_THE_HEADER) else readers
     if point.stack:

@@ -4,24 +4,34 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .cases import OF_A_REPLY, REGISTERS, Case, event_target, is_command
+from .cases import OF_A_REPLY, OF_AN_EVENT, OF_RDMA, REGISTERS, Case, event_target, is_command
 
 HOSTILE = "which only a hostile host would send"
 OF_THE_HEADER = "header."
+_OF_THE_TRAILER = "trailer."
 
 Layouts = Sequence[Mapping[str, Any]]
 _Field = Mapping[str, Any]
 
-_FAILED_ANYWAY = OF_THE_HEADER + "status"
+# A failed command has the first, and the second says only whether an entry is there.
+_LEFT_ALONE = (OF_THE_HEADER + "status", _OF_THE_TRAILER + "owner")
+_UNKNOWN = -1  # as a true value
 _OF_A_REGISTER = ("value=0xffffffffffffffff", "value=0")
-_CQES = {"rx-completion": "RX", "tx-completion": "TX", OF_A_REPLY: "HWC"}
+_CQES = {
+    "RX": "rx-completion",
+    "TX": "tx-completion",
+    "HWC": OF_A_REPLY,
+    # Of RDMA's, only a process reads the others.
+    "DATAGRAM_SENT": OF_RDMA,
+    "DATAGRAM_RECEIVED": OF_RDMA,
+}
 
 
 def _target(layout: Mapping[str, Any]) -> str:
     if layout["kind"] == "event":
         return event_target(layout["name"])
     if layout["kind"] == "cqe":
-        return next((x for x, name in _CQES.items() if name == layout["name"]), "")
+        return _CQES.get(layout["name"], "")
     return str(layout["name"]) if layout["kind"] == "reply" else ""
 
 
@@ -32,8 +42,9 @@ def targets(layouts: Layouts) -> list[str]:
 
 def _fields(layouts: Layouts, target: str) -> dict[str, _Field]:
     own = [("", x) for x in layouts if _target(x) == target]
-    if is_command(target):
-        own += [(OF_THE_HEADER, x) for x in layouts if x["name"] == "REPLY_HEADER"]
+    trailer = "EQE_TRAILER" if target.startswith(OF_AN_EVENT) else "CQE_TRAILER"
+    of_all = (OF_THE_HEADER, "REPLY_HEADER") if is_command(target) else (_OF_THE_TRAILER, trailer)
+    own += [(of_all[0], x) for x in layouts if x["name"] == of_all[1]]
     return {prefix + field["name"]: field for prefix, layout in own for field in layout["fields"]}
 
 
@@ -52,7 +63,7 @@ def _ranked(fields: Mapping[str, _Field], sent: Mapping[str, object]) -> tuple[s
     ranked = sorted(
         (name.startswith(OF_THE_HEADER), rank, name, value)
         for name, true in firsts.items()
-        if name in fields and name != _FAILED_ANYWAY and isinstance(true, int)
+        if name in fields and name not in _LEFT_ALONE and isinstance(true, int)
         for rank, value in enumerate(edges(fields[name]))
         if value != true
     )
@@ -62,7 +73,9 @@ def _ranked(fields: Mapping[str, _Field], sent: Mapping[str, object]) -> tuple[s
 def oddities(layouts: Layouts, target: str, message: Mapping[str, Any]) -> tuple[str, ...]:
     """For a reply or an event of the command log"""
     header = {OF_THE_HEADER + name: value for name, value in message.get("header", {}).items()}
-    return _ranked(_fields(layouts, target), message["fields"] | header)
+    fields = _fields(layouts, target)
+    trailer = {name: _UNKNOWN for name in fields if name.startswith(_OF_THE_TRAILER)}
+    return _ranked(fields, message["fields"] | header | trailer)
 
 
 def oddities_of_unseen(layouts: Layouts, target: str) -> tuple[str, ...]:
@@ -70,7 +83,7 @@ def oddities_of_unseen(layouts: Layouts, target: str) -> tuple[str, ...]:
     if target in REGISTERS:
         return _OF_A_REGISTER
     fields = _fields(layouts, target)
-    return _ranked(fields, dict.fromkeys(fields, -1))
+    return _ranked(fields, dict.fromkeys(fields, _UNKNOWN))
 
 
 def is_hostile(layouts: Layouts, case: Case) -> bool:

@@ -18,9 +18,10 @@ from ..guest.health import Scene
 from ..suite import net, plugging, rigs
 from ..suite.definition import Definition
 from ..vm.machine import ADAPTER_IN_SYSFS
-from . import replies, tracer
+from . import calls, replies, tracer
 from .cases import (
     AGAIN,
+    PAUSE,
     TAKING_AWAY,
     TAKING_SECONDS,
     UNBIND,
@@ -39,6 +40,8 @@ RECORDED = ":"  # after an operation's name, in that of its run with no mishap
 _ANY_COMPLAINT = (".",)
 _LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib; "
 _RECOVERING = f"sleep {plugging.RECOVERY_SECONDS}"
+# The first CPU takes the channel's interrupt, and so runs what an event starts.
+_AWAY_FROM_EVENTS = "taskset -pc $(($(nproc) - 1)) $$ >/dev/null; "
 _FALSE_SUCCESS = "reported success"
 _UNSUPPORTED = "not supported"
 _SABOTAGED = Scene(is_sabotaged=True)
@@ -109,10 +112,9 @@ def _carry_out(
             error = _error_of(guest, command)
         if operation.plan:
             vm.run(_RECOVERING)
-        fired = (each["fired"] for each in vm.state()["faults"][len(operation.plan) :])
-        return _Ending(
-            all(x >= due.get("count", 1) for x, due in zip(fired, more, strict=True)), error
-        )
+        counted = vm.state()["faults"][len(operation.plan) :] if more else []
+        is_due = (x["fired"] >= due.get("count", 1) for x, due in zip(counted, more, strict=True))
+        return _Ending(all(is_due), error)
 
 
 def _points(
@@ -130,11 +132,12 @@ def _points(
     for event in (each for each in messages if each["kind"] == "event" and each["fields"]):
         counts[name := event_target(event["name"])] += 1
         yield Point(name, counts[name], (), replies.oddities(layouts, name, event))
-    yield from (each for each in seen if not is_command(each.target))
+    for call in (each for each in seen if not is_command(each.target)):
+        yield dataclasses.replace(call, hows=mishaps(call.target, flags))
     for name in operation.unseen:
-        yield Point(
-            name, 1, (), (*mishaps(name, flags), *replies.oddities_of_unseen(layouts, name))
-        )
+        counts[name] += 1
+        hows = [*mishaps(name, flags), *replies.oddities_of_unseen(layouts, name)]
+        yield Point(name, counts[name], (), (*hows,))
 
 
 def recording(operation: Operation, points: list[Point]) -> Definition:
@@ -153,11 +156,23 @@ def recording(operation: Operation, points: list[Point]) -> Definition:
     return Definition(operation.name + RECORDED, body, operation.rig, injects=True)
 
 
+def _stepping_in(case: Case, guest: Guest) -> contextlib.AbstractContextManager[Counter[str]]:
+    if case.kind == Kind.ALLOCATION:
+        return tracer.failing(guest.vm, case.target, case.nth)
+
+    def announce() -> None:
+        if case.plan:
+            guest.vm.set_faults(case.plan)
+
+    return tracer.pausing(guest, case.target, case.nth, case.pause_us, announce)
+
+
 def _strike(case: Case, guest: Guest, command: str) -> _Ending:
     operation = ALL[case.operation]
-    if case.kind == Kind.ALLOCATION:
-        with tracer.failing(guest.vm, case.target, case.nth) as counts:
-            ending = _carry_out(operation, guest, command, _SABOTAGED)
+    if calls.is_known(case.target):
+        with _stepping_in(case, guest) as counts:
+            pinned = _AWAY_FROM_EVENTS + command if case.plan else command
+            ending = _carry_out(operation, guest, pinned, _SABOTAGED)
         return _Ending(counts[case.target] >= case.nth, ending.error)
     if case.how in TAKING_AWAY:
         cabling = net.of(guest, is_connected=False)
@@ -194,6 +209,8 @@ def _try(case: Case, guest: Guest) -> None:
     with _scene(operation, guest, label, is_orderly=case.is_orderly) as command:
         ending = _strike(case, guest, command)
         has_struck = ending.has_struck
+        if case.how == PAUSE and ending.error:
+            guest.note(f"{operation.name} fails if a CPU is held up: {ending.error}")
         if operation.can_be_retried and has_struck and case.is_a_passing_failure:
             if problem := _afterwards(operation, guest, command, ending.error):
                 guest.note(problem)

@@ -198,9 +198,13 @@ def has_manager(guest: Guest, port: int) -> bool:
     return bool(int(guest.vm.run(f"cat {path}"), 16) & _HAS_MANAGER)
 
 
-def connect_through_manager(guest: Guest, address: str) -> None:
+def load_manager(guest: Guest) -> None:
     if not guest.succeeds("modprobe rdma_ucm"):
         raise SkipError("the kernel has no rdma_ucm; set CONFIG_INFINIBAND_ADDR_TRANS")
+
+
+def connect_through_manager(guest: Guest, address: str) -> None:
+    load_manager(guest)
     vm, program = guest.vm, "ucmatose -c 2 -C 0"
     before = health.live_objects(vm)
     vm.run(
