@@ -162,6 +162,12 @@ def test_cases_with_one_stack_are_folded_unless_they_are_named():
     assert chosen("mtu:FENCE_RQ:2") == ["mtu:2"]
 
 
+def test_the_rdma_drivers_probe_is_folded_whoever_has_caused_it():
+    inner = (Line("a.c", 1, "send"), Line("drivers/infiniband/hw/mana/device.c", 2, "probe"))
+    recorded = {x: [Point("A", 1, (*inner, Line("a.c", 3, x)))] for x in ("probe", "resume")}
+    assert planning.folded(planning.every_case(recorded)) == [Case("probe", "A", 1)]
+
+
 def test_a_new_line_goes_before_a_repeat():
     ordered = planning.in_order(planning.choose(POINTS, ["mtu"]), POINTS)
     assert [str(case) for case in ordered[:2]] == ["mtu:FENCE_RQ:1", "mtu:FENCE_RQ:4"]
@@ -200,7 +206,7 @@ def swept(monkeypatch, tmp_path, leaking, crashing):
 
     monkeypatch.setattr(trials, "try_kernel", try_kernel)
     results, planned = {}, [Case("mtu", "FENCE_RQ", nth) for nth in range(1, 50)]
-    engine = campaign.Campaign(None, Request(tmp_path), float("inf"))
+    engine = campaign.Campaign(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), float("inf"))
     engine.try_all(planned, lambda result: results.update({result.case: result}))
     assert sorted(results, key=planned.index) == planned
     return {str(case): each.findings[0].kind for case, each in results.items() if each.findings}

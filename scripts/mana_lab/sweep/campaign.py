@@ -2,6 +2,7 @@
 """Try many cases in few boots, and trace a leak of memory to the case that caused it."""
 
 import dataclasses
+import itertools
 import math
 import threading
 import time
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 
 from ..base import process
 from ..base.errors import DriverError, LabError
+from ..guest import upstream
 from ..guest.guest import Guest, SkipError
 from ..guest.health import Finding, Verdict
 from ..images.kernel.image import Kernel
@@ -26,8 +28,8 @@ from .cases import Case
 from .operations import ALL, TESTS
 from .tracer import Point
 
-_CASES_FOR_A_SCAN = 32
-_GROUPS_FOR_A_CORE = 4  # in one round, which ends when its slowest machine does
+_CASES_FOR_A_SCAN = 48
+_GROUPS_FOR_A_CORE = 8  # in one round, which ends when its slowest machine does
 _TOO_LATE = "the time was up"
 
 
@@ -44,6 +46,7 @@ class Campaign:
         self.trials: list[Trial] = []
         self._kernel, self._request, self._seconds = kernel, request, seconds
         self._deadline = math.inf  # until the first case starts, so that a slow host tries some
+        self._machines = request.jobs or process.JOBS
         self._results: dict[Case, Result] = {}
 
     def _fitted(self, test: Definition) -> Definition:
@@ -72,7 +75,8 @@ class Campaign:
     def record(self, operations: Collection[str]) -> tuple[dict[str, list[Point]], Trial]:
         """The points of each operation that works, and what became of them all."""
         points = {name: list[Point]() for name in ALL if name in operations}
-        tests = [scenes.recording(ALL[name], own) for name, own in points.items()]
+        machines = itertools.cycle(range(self._machines))
+        tests = [scenes.recording(ALL[x], own, next(machines)) for x, own in points.items()]
         tests[:0] = catalogue.pick([catalogue.FIRST])
         trial = self._run("the operations, with no fault", tests, lambda _: None)
         if (first := trial.outcomes[0]).verdict == Verdict.FAIL:
@@ -94,6 +98,10 @@ class Campaign:
         if not earlier or any(each.is_failure for each in result.findings):
             self._results[result.case] = result
             on_result(result)
+
+    def _is_safe(self, case: Case) -> bool:
+        """The others go first, since a machine that is lost takes the leaks before with it."""
+        return not upstream.spoils(str(case), self._kernel.upstream)
 
     def _try_groups(
         self, groups: Sequence[Sequence[Case]], on_result: Callable[[Result], None]
@@ -117,7 +125,8 @@ class Campaign:
             elif attempt.verdict == Verdict.FAIL:
                 again.extend([suspects[::2], suspects[1::2]])
 
-        tests = [x for at, group in enumerate(groups, 1) for x in scenes.on_machine(group, at)]
+        ordered = (sorted(group, key=self._is_safe) for group in groups)
+        tests = [x for at, group in enumerate(ordered, 1) for x in scenes.on_machine(group, at)]
         title = f"{len(tests)} cases"
         trial = self._run(title, [*map(self._in_time, tests), *leaks.scans(tests)], note)
         # A boot that a later case has spoilt took its leaks with it.
@@ -128,7 +137,7 @@ class Campaign:
     def try_all(self, cases: Sequence[Case], on_result: Callable[[Result], None]) -> None:
         """A case may get a second result, which replaces its first."""
         pending = deque(_groups(cases))
-        at_once = (self._request.jobs or process.JOBS) * _GROUPS_FOR_A_CORE
+        at_once = self._machines * _GROUPS_FOR_A_CORE
         while pending and time.monotonic() < self._deadline:
             groups = [pending.popleft() for _ in range(min(at_once, len(pending)))]
             pending.extendleft(self._try_groups(groups, on_result))

@@ -35,7 +35,7 @@ _CONNECTING = (
     "sleep 2; timeout 30 ucmatose -C 0 -s {port.address}; wait $!"
 )
 _ANNOUNCING = event_target("COMPLETION")
-_AUXILIARY = "/sys/bus/auxiliary"
+AUXILIARY = "/sys/bus/auxiliary"
 # What a driver that has these verbs adds to the operation "verbs"
 _MORE_VERBS = {"cq": "verbs-arm-cqs mana_ 1", "rc-qp": "verbs-connect mana_"}
 
@@ -44,8 +44,8 @@ def _bound(_guest: Guest, cabling: Net) -> None:
     cabling.vm.run(f"{plugging.binding(cabling)}; {shrinking(cabling.first)}")
 
 
-def _up(guest: Guest, cabling: Net) -> None:
-    _bound(guest, cabling)
+def _up(_guest: Guest, cabling: Net) -> None:
+    cabling.vm.run(plugging.binding(cabling))
     cabling.connect([cabling.first])
 
 
@@ -62,6 +62,7 @@ class Operation:
     unseen: Sequence[str] = ()  # its points that are no call of the driver's
     test: Definition | None = None  # which runs in place of the command
     leaves_port_up: bool = True
+    has_rdma: bool = True  # whose probe and removal take most of a case's time
     can_be_retried: bool = True  # or else a driver may give the device up when it fails
 
     def suits(self, how: str) -> bool:
@@ -96,9 +97,9 @@ def _setting_up_verbs(guest: Guest, _cabling: Net) -> str:
     device = guest.verbs_devices()[0]
     more = [command for verb, command in _MORE_VERBS.items() if guest.can(verb, device)]
     bound = guest.vm.run(
-        f"cd {_AUXILIARY}/drivers/mana_ib*; for each in *.*.*; do echo $each | tee unbind; done"
+        f"cd {AUXILIARY}/drivers/mana_ib*; for each in *.*.*; do echo $each | tee unbind; done"
     )
-    binding = [f"echo {name} > {_AUXILIARY}/drivers_probe" for name in reversed(bound.split())]
+    binding = [f"echo {name} > {AUXILIARY}/drivers_probe" for name in reversed(bound.split())]
     return "; ".join([*binding, "verbs-regions mana_ one-page two-messages", *more])
 
 
@@ -109,6 +110,8 @@ def _with_manager(guest: Guest, cabling: Net) -> None:
     verbs.load_manager(guest)
 
 
+_of_ethernet = functools.partial(Operation, has_rdma=False)
+
 _OF_ANY_FUNCTION = [
     Operation(
         "probe",
@@ -117,25 +120,25 @@ _OF_ANY_FUNCTION = [
         unseen=(*REGISTERS, OF_A_REPLY, _ANNOUNCING),
         leaves_port_up=False,
     ),
-    Operation("port-up", _on_the_port("ip link set {upper} up"), _bound),
+    _of_ethernet("port-up", _on_the_port("ip link set {upper} up"), _bound),
 ]
 _SHORT = [
     *_OF_ANY_FUNCTION,
     Operation("verbs", _setting_up_verbs, needs=[needs.RDMA], leaves_port_up=False),
-    Operation(
+    _of_ethernet(
         "traffic",
         _on_the_port("busybox ping -qA -c8 -w2 -s4000 {peer}"),
         unseen=(*COMPLETIONS, _ANNOUNCING),
     ),
-    Operation("statistics", _on_the_port("ethtool -S {port}; ethtool {port} || :; ip -s link")),
+    _of_ethernet("statistics", _on_the_port("ethtool -S {port}; ethtool {port} || :; ip -s link")),
     Operation("address", _on_the_port("ip address replace 10.9.0.1/24 dev {upper}")),
-    Operation("rss", _on_the_port("ethtool -X {port} equal 1")),
-    Operation("mtu", _on_the_port("ip link set {port} mtu 3000")),
-    Operation("channels", _on_the_port("ethtool -L {port} combined 1")),
-    Operation("rings", _on_the_port("ethtool -G {port} tx 512")),
-    Operation("xdp", lambda _, cabling: programs.attaching(cabling, "pass"), needs=[needs.BPF]),
+    _of_ethernet("rss", _on_the_port("ethtool -X {port} equal 1")),
+    _of_ethernet("mtu", _on_the_port("ip link set {port} mtu 3000")),
+    _of_ethernet("channels", _on_the_port("ethtool -L {port} combined 1")),
+    _of_ethernet("rings", _on_the_port("ethtool -G {port} tx 512")),
+    _of_ethernet("xdp", lambda _, cabling: programs.attaching(cabling, "pass"), needs=[needs.BPF]),
     Operation("resume", lambda *_: _RESUMING, needs=[needs.SUSPEND], can_be_retried=False),
-    Operation(
+    _of_ethernet(
         "reset", lambda *_: "sleep 1", plan=[{"action": "reset-request"}], can_be_retried=False
     ),
     *(
@@ -153,7 +156,7 @@ _SHORT = [
         _with_manager,
         unseen=(OF_RDMA, OF_RDMA),  # a datagram's arrival, and its sending
     ),
-    Operation("port-down", _on_the_port("ip link set {upper} down"), leaves_port_up=False),
+    _of_ethernet("port-down", _on_the_port("ip link set {upper} down"), leaves_port_up=False),
     Operation("remove", lambda _, cabling: plugging.unbinding(cabling), leaves_port_up=False),
     *(dataclasses.replace(x, name=OF_THE_PF + x.name, rig=PF_RIG) for x in _OF_ANY_FUNCTION),
 ]

@@ -6,12 +6,15 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from ..images.kernel import driver
+from ..images.kernel.lines import Line
 from .cases import OF_AN_EVENT, OF_RDMA, Case, Kind
 from .replies import OF_THE_HEADER
 from .tracer import Point
 
 Recorded = Mapping[str, Sequence[Point]]  # by operation
 
+_OF_RDMA = [driver.MODULE_DIRECTORIES["mana_ib"]]
 _READING_FRAMES = 6  # three that send a command, the one that reads its reply, and two callers
 
 
@@ -24,6 +27,12 @@ def every_case(recorded: Recorded) -> dict[Case, Point]:
     }
 
 
+def _within_its_driver(stack: Sequence[Line]) -> Sequence[Line]:
+    """No error of the RDMA driver's probe or removal reaches the caller, whichever that is."""
+    own = [at for at, frame in enumerate(stack) if driver.is_in(frame.file, _OF_RDMA)]
+    return stack[: own[-1] + 1] if own else stack
+
+
 def _likeness(case: Case, point: Point) -> object:
     """Cases that are alike take the same path through the driver."""
     if case.kind == Kind.REPLY:
@@ -33,7 +42,7 @@ def _likeness(case: Case, point: Point) -> object:
         readers = (case.target, place)
         return case.how, None if case.how.startswith(OF_THE_HEADER) else readers
     if point.stack:
-        return case.target, case.how, point.stack
+        return case.target, case.how, _within_its_driver(point.stack)
     # Without symbols, only a ring's many buffers are known to be alike.
     return (case.operation, case.target) if case.kind == Kind.ALLOCATION else case
 

@@ -32,13 +32,13 @@ from .cases import (
     is_command,
     mishaps,
 )
-from .operations import ALL, Operation
+from .operations import ALL, AUXILIARY, Operation
 from .tracer import Point
 
 RECORDED = ":"  # after an operation's name, in that of its run with no mishap
 
 _ANY_COMPLAINT = (".",)
-_LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib; "
+_LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib"
 _RECOVERING = f"sleep {plugging.RECOVERY_SECONDS}"
 # The first CPU takes the channel's interrupt, and so runs what an event starts.
 _AWAY_FROM_EVENTS = "taskset -pc $(($(nproc) - 1)) $$ >/dev/null; "
@@ -72,7 +72,9 @@ def _scene(
 ) -> Iterator[str]:
     """Yield the command. Afterwards, the device must be left with nothing."""
     vm, cabling = guest.vm, net.of(guest, is_connected=False)
-    vm.run(("" if vm.machine.why_no_verbs else _LOADING) + plugging.unbinding(cabling))
+    has_rdma = operation.has_rdma and not vm.machine.why_no_verbs
+    probing = f"[ ! -d {AUXILIARY} ] || echo {has_rdma:d} > {AUXILIARY}/drivers_autoprobe"
+    vm.run("; ".join([plugging.unbinding(cabling), probing, *([_LOADING] if has_rdma else [])]))
     if cabling.first.synthetic:  # or it would bring the port up at a time of its own
         vm.run(f"ip link set {cabling.first.synthetic} down")
     operation.prepare(guest, cabling)
@@ -140,7 +142,7 @@ def _points(
         yield Point(name, counts[name], (), (*hows,))
 
 
-def recording(operation: Operation, points: list[Point]) -> Definition:
+def recording(operation: Operation, points: list[Point], machine: int = 0) -> Definition:
     """A test that runs it with no mishap, and adds its points to that list."""
 
     def body(guest: Guest) -> None:
@@ -153,7 +155,9 @@ def recording(operation: Operation, points: list[Point]) -> Definition:
         if error:
             raise SkipError(error)
 
-    return Definition(operation.name + RECORDED, body, operation.rig, injects=True)
+    name = f"{operation.rig.name}-{machine}" if machine else operation.rig.name
+    rig = dataclasses.replace(operation.rig, name=name)
+    return Definition(operation.name + RECORDED, body, rig, injects=True)
 
 
 def _stepping_in(case: Case, guest: Guest) -> contextlib.AbstractContextManager[Counter[str]]:
