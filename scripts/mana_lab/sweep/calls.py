@@ -26,6 +26,7 @@ _KINDS = {
     "null-to-argument": Failure(0, clears_argument=True),
     "error": Failure(-errno.ENOMEM),
     "all-ones": Failure(-1),
+    "no-vector": Failure(-errno.ENOMEM % (1 << 32)),
 }
 
 
