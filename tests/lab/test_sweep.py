@@ -240,6 +240,23 @@ def test_findings_are_grouped_and_say_if_they_need_a_hostile_host(done):
     assert r"oops \| in \<g\>" in done.as_markdown()
 
 
+def test_a_warning_is_one_cause_whichever_task_has_met_it():
+    made = report()
+    for nth, task in enumerate(["CPU#0: kworker/0:1/10 (a.c:1)", "CPU#1: sh/117 (a.c:1)"], 1):
+        finding = Finding(health.Kind.SPLAT, f"WARNING: at f+0x1/0x2 [ib_core], {task}")
+        case = Case("mtu", "QUERY", nth)
+        made.results[case] = Result(case, True, [finding], "logs")
+    assert [len(each.cases) for each in made.causes()] == [2]
+
+
+@pytest.mark.parametrize(("known", "causes"), [("BUG: KASAN: use-after-free", 0), ("WARNING", 1)])
+def test_only_a_known_corruption_accounts_for_the_rest_of_its_case(known, causes):
+    made, case = report(), Case("mtu", "QUERY", 1)
+    findings = [Finding(health.Kind.SPLAT, known, bug="old", is_known=True), LEAK]
+    made.results[case] = Result(case, True, findings, "logs")
+    assert len(made.causes()) == causes
+
+
 def test_a_sweep_resumes_only_on_what_it_began_on(done, tmp_path):
     (resumed := report()).resume(done.as_json())
     assert resumed.results == done.results

@@ -164,7 +164,7 @@ class _Saver:
         report = self._report
         report.results[result.case] = result
         quiet = "clean" if result.fired else "not reached"
-        word = "FOUND" if any(each.is_failure for each in result.findings) else quiet
+        word = "FOUND" if result.failures else quiet
         say(f"    {len(report.results)}/{len(report.planned)} {result.case}: {word}")
         if time.monotonic() > self._saved + _SAVING_SECONDS:
             self.save()

@@ -43,6 +43,7 @@ class LeakError(DriverError):
 
 
 LOGGED = "the kernel logged "
+CORRUPTION = "BUG: KASAN"
 LOSSES = (Kind.CRASH, Kind.HANG, Kind.STOP)  # after which a machine is of no more use
 
 _HARMLESS = (Kind.RULE_WARNING, Kind.EXCUSED)
@@ -68,6 +69,10 @@ class Finding:
     @property
     def is_failure(self) -> bool:
         return not self.is_harmless and self.kind != Kind.LAB
+
+    @property
+    def is_corruption(self) -> bool:
+        return self.kind == Kind.CRASH or CORRUPTION in self.text.partition("\n")[0]
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.file else ""

@@ -7,7 +7,7 @@ from ..base.console import abridged
 from ..guest.health import Finding
 
 _TIME = re.compile(r"\[ *[\d.]+\] ")
-_CHANGING = re.compile(r" \(.*\)|\+0x\w+/0x\w+|\b(0x)?[\da-f]*\d[\da-f]*\b|\beth\d")
+_CHANGING = re.compile(r", CPU#\d+: .*| \(.*\)|\+0x\w+/0x\w+|\b(0x)?[\da-f]*\d[\da-f]*\b|\beth\d")
 
 
 def first_line(finding: Finding) -> str:
@@ -19,7 +19,7 @@ def sentence(finding: Finding) -> str:
 
 
 def wording(finding: Finding) -> str:
-    """What stays the same when lines and addresses move."""
+    """What stays the same when lines and addresses move, and whichever task has met it."""
     return _CHANGING.sub("", first_line(finding))
 
 

@@ -16,7 +16,7 @@ from ..guest.inquest import FailedError
 from ..suite.definition import Definition, Turn
 from ..suite.rigs import USERS
 from ..vm.booting import boot
-from ..vm.endings import CrashError, LostError
+from ..vm.endings import CrashError, HangError, LostError
 from ..vm.files import Files
 from ..vm.machine import Machine, Pace
 from . import unattended, watchdog
@@ -67,7 +67,7 @@ def _attempt(guest: Guest, test: Definition, policy: Policy) -> Attempt:
         except LabError as error:
             # A test's host side is the first to notice that the machine has gone.
             errors = [error] if vm.qemu.child.poll() is not None else [*errors, error]
-    if any(isinstance(error, CrashError) for error in errors):
+    if any(isinstance(error, CrashError | HangError) for error in errors):
         vm.witness.add_console()
     vm.read_reports()
     attempt.judge(vm.witness.take(), errors, guest.kernel, guest.shown)

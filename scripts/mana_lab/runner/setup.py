@@ -26,6 +26,7 @@ from ..vm.machine import USER_NETWORK, Adapter, Machine, Pace, escape
 DEFAULT_SECONDS = 120
 
 _MEMORY_MIB = 2048  # enough for KASAN
+_MOST_MACHINES = 4  # at once, unless the user says otherwise; each may fill its memory
 _FIRST_HUB = 100  # clear of those in --qemu-args
 
 
@@ -62,6 +63,10 @@ class Request:
     def is_alone(self) -> bool:
         """Two machines could not share a tap or a port, and would disturb each other's timing."""
         return bool(self.qemu_args) or self.has_timeline
+
+    @property
+    def most_machines(self) -> int:
+        return self.jobs or min(process.JOBS, _MOST_MACHINES)
 
     @property
     def backends(self) -> list[str]:

@@ -30,7 +30,6 @@ from .setup import Request
 STOPPED = "the run was stopped before its turn"
 
 _RELEASE_IN_LOG_NAMES = 48
-_MOST_MACHINES = 4  # at once, unless the user says otherwise; each may fill its memory
 
 Save = Callable[[Sequence[Trial]], None]
 
@@ -42,15 +41,13 @@ class _Shared:
     request: Request
     save: Callable[[], None]
     lock: threading.Lock  # for all that changes a trial, and for saving
-    most_machines: int
     machines: threading.Semaphore
     on_attempt: Callable[[Attempt], None] | None = None  # in place of a line for each test
     enough: threading.Event = field(default_factory=threading.Event)  # no further test starts
 
     @classmethod
     def of(cls, request: Request, save: Callable[[], None]) -> "_Shared":
-        most = request.jobs or min(process.JOBS, _MOST_MACHINES)
-        return cls(request, save, threading.Lock(), most, threading.Semaphore(most))
+        return cls(request, save, threading.Lock(), threading.Semaphore(request.most_machines))
 
 
 def _users_of_options(request: Request, tests: Sequence[Definition]) -> dict[str, list[str]]:
@@ -161,7 +158,9 @@ class _Run:
             for test, reason in impossible.items():
                 self._trial.skip([test], reason)
         jobs = [functools.partial(self._run_rig, machine, name, each) for each in boots]
-        process.together(*jobs, at_once=1 if self._request.is_alone else self._shared.most_machines)
+        process.together(
+            *jobs, at_once=1 if self._request.is_alone else self._request.most_machines
+        )
 
     def _describe(self, machine: Machine) -> None:
         trial, request, arch = self._trial, self._request, machine.kernel.arch

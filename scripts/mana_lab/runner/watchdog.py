@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 
 from ..base.errors import LabError
-from ..guest.health import Finding
+from ..guest.health import CORRUPTION, Finding
 from ..guest.inquest import Inquest
 from ..vm.endings import HangError
 from ..vm.running import Vm
@@ -30,16 +30,29 @@ def _reason(vm: Vm) -> HangError:
     return HangError(_CUT).with_logs(vm.files.directory)
 
 
+def _is_beyond_help(vm: Vm) -> bool:
+    """The agent is frozen during a suspend, so only the console shows what goes wrong there."""
+    is_corrupt = any(each.text.startswith(CORRUPTION) for each in vm.witness.unheard())
+    return is_corrupt and not vm.answers_within(_ANSWER_SECONDS)
+
+
+def _reason_to_cut(vm: Vm, inquest: Inquest, finished: threading.Event) -> HangError | None:
+    vm.read_reports()
+    if inquest.has_failed(vm.witness.peek()) and not finished.wait(GRACE_SECONDS):
+        vm.observe()  # the device's counters may excuse a line
+        return _reason(vm) if inquest.has_failed(vm.witness.peek()) else None
+    if _is_beyond_help(vm) and not finished.is_set():
+        return HangError(_CUT).with_logs(vm.files.directory)
+    return None
+
+
 def _watch(vm: Vm, inquest: Inquest, finished: threading.Event, cuts: list[LabError]) -> None:
     with contextlib.suppress(LabError, KeyboardInterrupt):  # the test meets these too
         while not finished.wait(_POLL_SECONDS):
-            vm.read_reports()
-            if inquest.has_failed(vm.witness.peek()) and not finished.wait(GRACE_SECONDS):
-                vm.observe()  # the device's counters may excuse a line
-                if inquest.has_failed(vm.witness.peek()):
-                    cuts.append(_reason(vm))
-                    vm.qemu.child.terminate()
-                    return
+            if reason := _reason_to_cut(vm, inquest, finished):
+                cuts.append(reason)
+                vm.qemu.child.terminate()
+                return
 
 
 @contextlib.contextmanager

@@ -29,7 +29,6 @@ from .operations import ALL, TESTS
 from .tracer import Point
 
 _CASES_FOR_A_SCAN = 48
-_GROUPS_FOR_A_CORE = 8  # in one round, which ends when its slowest machine does
 _TOO_LATE = "the time was up"
 
 
@@ -40,13 +39,20 @@ class Result:
     findings: Sequence[Finding]
     logs: str
 
+    @property
+    def failures(self) -> list[Finding]:
+        """Once a known bug has corrupted the kernel, all else may follow from that."""
+        if any(each.is_known and each.is_corruption for each in self.findings):
+            return []
+        return [each for each in self.findings if each.is_failure]
+
 
 class Campaign:
     def __init__(self, kernel: Kernel, request: Request, seconds: float) -> None:
-        self.trials: list[Trial] = []
         self._kernel, self._request, self._seconds = kernel, request, seconds
         self._deadline = math.inf  # until the first case starts, so that a slow host tries some
-        self._machines = request.jobs or process.JOBS
+        self._machines = 1 if request.is_alone else request.most_machines
+        self._numbers, self._lock = itertools.count(1), threading.Lock()
         self._results: dict[Case, Result] = {}
 
     def _fitted(self, test: Definition) -> Definition:
@@ -58,15 +64,12 @@ class Campaign:
     def _run(
         self, title: str, tests: Sequence[Definition], on_attempt: Callable[[Attempt], None]
     ) -> Trial:
-        lock = threading.Lock()
-
         def note(attempt: Attempt) -> None:
-            with lock:
+            with self._lock:
                 on_attempt(attempt)
 
-        tests, number = list(map(self._fitted, tests)), len(self.trials) + 1
+        tests, number = list(map(self._fitted, tests)), next(self._numbers)
         trial = trials.try_kernel(title, number, self._kernel, tests, self._request, None, note)
-        self.trials.append(trial)
         if errors := [each for each in trial.outcomes if each.verdict == Verdict.ERROR]:
             gravest = max(errors, key=lambda each: bool(each.findings))
             raise LabError(f"in {gravest.name}: {gravest.detail}")
@@ -95,7 +98,7 @@ class Campaign:
 
     def _keep(self, result: Result, on_result: Callable[[Result], None]) -> None:
         earlier = self._results.get(result.case)
-        if not earlier or any(each.is_failure for each in result.findings):
+        if not earlier or result.failures:
             self._results[result.case] = result
             on_result(result)
 
@@ -103,8 +106,8 @@ class Campaign:
         """The others go first, since a machine that is lost takes the leaks before with it."""
         return not upstream.spoils(str(case), self._kernel.upstream)
 
-    def _try_groups(
-        self, groups: Sequence[Sequence[Case]], on_result: Callable[[Result], None]
+    def _try_group(
+        self, group: Sequence[Case], on_result: Callable[[Result], None]
     ) -> list[list[Case]]:
         """Return the groups that have to be tried again, to be sure of their leaks."""
         unscanned: dict[str, list[Case]] = defaultdict(list)  # by the logs of their boot
@@ -125,8 +128,7 @@ class Campaign:
             elif attempt.verdict == Verdict.FAIL:
                 again.extend([suspects[::2], suspects[1::2]])
 
-        ordered = (sorted(group, key=self._is_safe) for group in groups)
-        tests = [x for at, group in enumerate(ordered, 1) for x in scenes.on_machine(group, at)]
+        tests = scenes.on_machine(sorted(group, key=self._is_safe), 1)
         title = f"{len(tests)} cases"
         trial = self._run(title, [*map(self._in_time, tests), *leaks.scans(tests)], note)
         # A boot that a later case has spoilt took its leaks with it.
@@ -137,10 +139,16 @@ class Campaign:
     def try_all(self, cases: Sequence[Case], on_result: Callable[[Result], None]) -> None:
         """A case may get a second result, which replaces its first."""
         pending = deque(_groups(cases))
-        at_once = self._machines * _GROUPS_FOR_A_CORE
-        while pending and time.monotonic() < self._deadline:
-            groups = [pending.popleft() for _ in range(min(at_once, len(pending)))]
-            pending.extendleft(self._try_groups(groups, on_result))
+
+        def work() -> None:
+            while time.monotonic() < self._deadline:
+                with self._lock:
+                    if not pending:
+                        return
+                    group = pending.popleft()
+                pending.extendleft(self._try_group(group, on_result))
+
+        process.together(*[work] * self._machines)
 
 
 def _groups(cases: Sequence[Case]) -> list[list[Case]]:

@@ -59,7 +59,7 @@ class Report:
         causes: dict[str, Cause] = {}
         hostile_last = sorted(self.results.values(), key=lambda x: self.is_hostile(x.case))
         for result in hostile_last:
-            for finding in [x for x in result.findings if x.is_failure and not is_cut(x)][:1]:
+            for finding in [each for each in result.failures if not is_cut(each)][:1]:
                 mark = finding.bug or fingerprints.wording(finding)
                 cause = causes.setdefault(mark, Cause(finding, logs=result.logs))
                 cause.cases.append(result.case)
@@ -80,7 +80,7 @@ class Report:
     def totals(self) -> str:
         fired = Counter(each.case.kind for each in self.results.values() if each.fired)
         kinds = ", ".join(f"{fired[kind]} {kind}" for kind in Kind if fired[kind])
-        bad = sum(any(x.is_failure for x in each.findings) for each in self.results.values())
+        bad = sum(bool(each.failures) for each in self.results.values())
         left = f"; {len(self.not_run)} not run" if self.not_run else ""
         return f"{fired.total()} cases tried{kinds and f' ({kinds})'}, {bad} with findings{left}"
 

@@ -42,6 +42,7 @@ _LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib"
 _RECOVERING = f"sleep {plugging.RECOVERY_SECONDS}"
 # The first CPU takes the channel's interrupt, and so runs what an event starts.
 _AWAY_FROM_EVENTS = "taskset -pc $(($(nproc) - 1)) $$ >/dev/null; "
+_DRAINING_SECONDS = 600  # a driver waits minutes for a send whose completion was spoilt
 _FALSE_SUCCESS = "reported success"
 _UNSUPPORTED = "not supported"
 _SABOTAGED = Scene(is_sabotaged=True)
@@ -83,7 +84,7 @@ def _scene(
     try:
         with guest.step(label, () if is_orderly else rules.names(), _ANY_COMPLAINT):
             yield operation.command(guest, cabling)
-            vm.run(plugging.unbinding(cabling))
+            vm.run(plugging.unbinding(cabling), None if is_orderly else _DRAINING_SECONDS)
             if not is_orderly:
                 vm.run(f"echo 1 | tee {ADAPTER_IN_SYSFS}/reset")
             health.expect_no_leftovers(vm)

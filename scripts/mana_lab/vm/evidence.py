@@ -195,6 +195,10 @@ class Witness:
                 x for x in (*self._evidence.log, *unheard) if x.microseconds < end
             ]
 
+    def unheard(self) -> list[Record]:
+        """What the console has, and the agent has not sent"""
+        return [x for x in _on_console(end_of(self._console)) if x.microseconds > self._heard]
+
     def peek(self) -> Evidence:
         with self._lock:
             now = self._evidence
