@@ -5,10 +5,15 @@ import contextlib
 from collections import deque
 from unittest.mock import Mock
 
+import pytest
+
 from mana_lab.cli import arguments, main
-from mana_lab.guest.health import Verdict
-from mana_lab.runner import loop, trials
+from mana_lab.guest.health import Policy, Scene, Verdict
+from mana_lab.guest.inquest import Inquest
+from mana_lab.runner import loop, trials, watchdog
 from mana_lab.suite import catalogue
+from mana_lab.vm.evidence import Witness
+from mana_lab.vm.files import Files
 
 
 def test_a_boot_whose_checkers_have_given_up_is_scanned_before_it_ends(monkeypatch):
@@ -21,6 +26,17 @@ def test_a_boot_whose_checkers_have_given_up_is_scanned_before_it_ends(monkeypat
     pending = deque(catalogue.pick(["xdp.pass,xdp.tx"])[1:])
     ran = [f"{x.vm.boot} {x.test.name}" for x in loop.attempts(Mock(given=()), pending, str)]
     assert ran == ["1 xdp.pass", "1 leaks.ethernet", "2 xdp.tx", "2 leaks.ethernet"]
+
+
+@pytest.mark.parametrize(
+    ("line", "answers", "is_cut"),
+    [("BUG: KASAN: a", False, True), ("BUG: KASAN: a", True, False), ("WARNING: a", False, False)],
+)
+def test_a_corrupt_guest_that_has_fallen_silent_is_not_waited_for(tmp_path, line, answers, is_cut):
+    (files := Files(tmp_path)).console.write_text(f"[    3.382414] {line}\n")
+    vm = Mock(witness=Witness(files), files=files, answers_within=lambda _: answers)
+    inquest = Inquest(Policy(), Scene())
+    assert bool(watchdog._reason_to_cut(vm, inquest, Mock(wait=lambda _: False))) == is_cut
 
 
 def asked(text):

@@ -11,6 +11,7 @@ from made_up import put
 from mana_lab.base import process, sandbox
 from mana_lab.base.errors import LabError
 from mana_lab.base.paths import cache_root
+from mana_lab.images.kernel import trees
 from mana_lab.images.kernel.workshop import ReviewWorkshop
 
 
@@ -53,10 +54,10 @@ def test_it_leaves_no_trap_for_the_lab(build, tmp_path):
 
 
 def test_of_a_whole_kernel_only_the_parents_objects_reach_another_review(tmp_path):
-    def review(name, lineage, *trees):
+    def review(name, lineage, *builds):
         (directory := tmp_path / name).mkdir()
         workshop, found = ReviewWorkshop(directory, lambda: lineage, is_sandboxed=True), []
-        for tree in trees:
+        for tree in builds:
             with workshop.place_of_kernel(tmp_path, []) as (_, objects):
                 found.append(sorted(each.name for each in objects.iterdir()))
                 put(objects / tree, "")
@@ -66,6 +67,13 @@ def test_of_a_whole_kernel_only_the_parents_objects_reach_another_review(tmp_pat
     assert review("1", "a", "parent", "evil", "next") == [[], ["parent"], ["evil", "parent"]]
     assert review("2", "a", "parent") == [["parent"]]
     assert review("3", "b", "parent") == [[]]
+
+
+def test_a_name_with_a_wildcard_keeps_no_earlier_patchs_file(tmp_path):
+    put(tmp_path / "tree/Makefile", "honest")
+    copied, own = put(tmp_path / "copy/Makefile", "evil"), put(tmp_path / "copy/Makefil?", "own")
+    trees._copy(tmp_path / "tree", tmp_path / "copy", [own.name])
+    assert (copied.read_text(), own.read_text()) == ("honest", "own")
 
 
 def test_a_host_with_no_sandbox_is_told_of_trust(tmp_path, monkeypatch):

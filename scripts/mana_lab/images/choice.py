@@ -272,7 +272,7 @@ class Choice:
             kernel = _with_driver(fresh, laid) if laid else fresh.get(given=self.modules)
             if not reason:
                 return kernel
-            kernel = trees.out_of_workspace(kernel, fresh.path)
+            kernel = trees.out_of_workspace(kernel)
         note = f"The lab built a copy of {self.name}, since {reason}."
         return dataclasses.replace(kernel, origin=f"built from {built.path}").noting(note)
 

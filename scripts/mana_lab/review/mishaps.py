@@ -123,11 +123,12 @@ def seconds(due: Sequence[str], known: Results) -> float:
     return len(due[:MOST_CASES]) * min(times, default=0)
 
 
-def are_alike(recorded: Results, others: Results) -> bool:
-    """Whether a case's name means the same call on both sides"""
+def are_alike(recorded: Results, others: Results, suspects: Iterable[str]) -> bool:
+    """Whether a case's name means the same call on both sides. Handovers vary from run to run."""
+    targets = {Case.parse(name).target for name in suspects if is_case(name)}
 
     def calls(result: Result) -> set[tuple[object, ...]]:
-        own = (point for point in result.points if point.can_fail)
+        own = (point for point in result.points if point.can_fail or point.target in targets)
         return {(x.target, x.nth, *(frame.function for frame in x.stack)) for x in own}
 
     return all(calls(each) == calls(others[x]) for x, each in recorded.items() if x in others)

@@ -67,7 +67,7 @@ class Pair:
         suspects = {
             name for entry in symptoms for name in self._confirmer.likeliest(entry, tried)[1]
         }
-        if suspects and not mishaps.are_alike(clean, known):
+        if suspects and not mishaps.are_alike(clean, known, suspects):
             recorded = {name: each for name, each in known.items() if name in clean}
             return mishaps.cases(change, recorded)[: max(len(tried), mishaps.MOST_CASES)]
         return [*suspects, *mishaps.telling(change, clean, tried)]

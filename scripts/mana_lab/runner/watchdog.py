@@ -41,7 +41,8 @@ def _reason_to_cut(vm: Vm, inquest: Inquest, finished: threading.Event) -> HangE
     if inquest.has_failed(vm.witness.peek()) and not finished.wait(GRACE_SECONDS):
         vm.observe()  # the device's counters may excuse a line
         return _reason(vm) if inquest.has_failed(vm.witness.peek()) else None
-    if _is_beyond_help(vm) and not finished.is_set():
+    # A machine that has crashed gives no answer either, and the test then says so.
+    if _is_beyond_help(vm) and not finished.wait(GRACE_SECONDS):
         return HangError(_CUT).with_logs(vm.files.directory)
     return None
 

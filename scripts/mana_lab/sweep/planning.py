@@ -42,7 +42,8 @@ def _likeness(case: Case, point: Point) -> object:
         readers = (case.target, place)
         return case.how, None if case.how.startswith(OF_THE_HEADER) else readers
     if point.stack:
-        return case.target, case.how, _within_its_driver(point.stack)
+        may_race = case.kind == Kind.EVENT  # with whatever the callers do
+        return case.target, case.how, point.stack if may_race else _within_its_driver(point.stack)
     # Without symbols, only a ring's many buffers are known to be alike.
     return (case.operation, case.target) if case.kind == Kind.ALLOCATION else case
 

@@ -42,7 +42,6 @@ _LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib"
 _RECOVERING = f"sleep {plugging.RECOVERY_SECONDS}"
 # The first CPU takes the channel's interrupt, and so runs what an event starts.
 _AWAY_FROM_EVENTS = "taskset -pc $(($(nproc) - 1)) $$ >/dev/null; "
-_DRAINING_SECONDS = 600  # a driver waits minutes for a send whose completion was spoilt
 _FALSE_SUCCESS = "reported success"
 _UNSUPPORTED = "not supported"
 _SABOTAGED = Scene(is_sabotaged=True)
@@ -84,7 +83,8 @@ def _scene(
     try:
         with guest.step(label, () if is_orderly else rules.names(), _ANY_COMPLAINT):
             yield operation.command(guest, cabling)
-            vm.run(plugging.unbinding(cabling), None if is_orderly else _DRAINING_SECONDS)
+            # A driver waits minutes for a send whose completion was spoilt.
+            vm.run(plugging.unbinding(cabling), vm.machine.seconds * (1 if is_orderly else 5))
             if not is_orderly:
                 vm.run(f"echo 1 | tee {ADAPTER_IN_SYSFS}/reset")
             health.expect_no_leftovers(vm)
@@ -107,7 +107,8 @@ def _carry_out(
     operation: Operation, guest: Guest, command: str, scene: Scene, more: Sequence[Fault] = ()
 ) -> _Ending:
     vm, error = guest.vm, ""
-    with guest.faults(*operation.plan, *more):
+    plan = [*operation.plan, *more]
+    with guest.faults(*plan) if plan else contextlib.nullcontext():
         if operation.test:
             with guest.inquest.step(vm, scene), contextlib.suppress(SkipError):
                 operation.test.body(guest)
@@ -178,6 +179,7 @@ def _strike(case: Case, guest: Guest, command: str) -> _Ending:
         with _stepping_in(case, guest) as counts:
             pinned = _AWAY_FROM_EVENTS + command if case.plan else command
             ending = _carry_out(operation, guest, pinned, _SABOTAGED)
+        guest.vm.set_faults([])
         return _Ending(counts[case.target] >= case.nth, ending.error)
     if case.how in TAKING_AWAY:
         cabling = net.of(guest, is_connected=False)
@@ -203,6 +205,13 @@ def _afterwards(operation: Operation, guest: Guest, command: str, error: str) ->
     return ""
 
 
+def _harm_of_a_pause(operation: Operation, guest: Guest, error: str) -> str:
+    if error or operation.test or not operation.leaves_port_up:
+        return error
+    reaching = net.reaching_peer(net.of(guest, is_connected=False).first)
+    return "the port carries no traffic" if _error_of(guest, reaching) else ""
+
+
 def is_false_success(finding: health.Finding) -> bool:
     return finding.text.partition(" ")[2].startswith(_FALSE_SUCCESS)
 
@@ -214,8 +223,8 @@ def _try(case: Case, guest: Guest) -> None:
     with _scene(operation, guest, label, is_orderly=case.is_orderly) as command:
         ending = _strike(case, guest, command)
         has_struck = ending.has_struck
-        if case.how == PAUSE and ending.error:
-            guest.note(f"{operation.name} fails if a CPU is held up: {ending.error}")
+        if case.how == PAUSE and (harm := _harm_of_a_pause(operation, guest, ending.error)):
+            guest.note(f"{operation.name} fails if a CPU is held up: {harm}")
         if operation.can_be_retried and has_struck and case.is_a_passing_failure:
             if problem := _afterwards(operation, guest, command, ending.error):
                 guest.note(problem)

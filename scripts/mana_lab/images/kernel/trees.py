@@ -133,20 +133,30 @@ def _kept(name: str, files: Sequence[Path], recipe: cache.Recipe) -> dict[Path, 
     return {path: entry / path.name for path in files}
 
 
-def out_of_workspace(kernel: Kernel, objects: Path) -> Kernel:
-    """The next build there replaces its files, though a test may yet load a further module."""
-    sources, files = kernel.sources(), kernel.supply.files
-    modules = sorted(x for paths in files.values() for x in paths if x.is_relative_to(objects))
-    kept = _kept("built-modules", modules, modules)
-    kept |= _kept("vmlinux", [*filter(None, [kernel.vmlinux, kernel.config])], [kernel.image])
-    files = {name: [kept.get(x, x) for x in paths] for name, paths in files.items()}
+def out_of_workspace(kernel: Kernel) -> Kernel:
+    """The next build there replaces its vmlinux, its configuration and its source."""
+    sources, config = kernel.sources(), [*filter(None, [kernel.config])]
+    kept = _kept("vmlinux", [*filter(None, [kernel.vmlinux]), *config], [kernel.image, *config])
     return dataclasses.replace(
         kernel,
         sources=lambda: sources,
-        supply=dataclasses.replace(kernel.supply, files=files),
         vmlinux=kept[kernel.vmlinux] if kernel.vmlinux else None,
         config=kept[kernel.config] if kernel.config else None,
     )
+
+
+def _with_modules_kept(kernel: Kernel, objects: Path) -> Kernel:
+    """A test may load a further one later. A user's own configuration has too many for this."""
+    files = kernel.supply.files
+    own = sorted(path for paths in files.values() for path in paths if path.is_relative_to(objects))
+    kept = _kept("built-modules", own, own)
+    files = {name: [kept.get(path, path) for path in paths] for name, paths in files.items()}
+    return dataclasses.replace(kernel, supply=dataclasses.replace(kernel.supply, files=files))
+
+
+def _literal(name: str) -> str:
+    """As a pattern of rsync's, where a backslash escapes only beside a wildcard"""
+    return re.sub(r"[*?[\\]", r"\\\g<0>", name) if re.search(r"[*?[]", name) else name
 
 
 def _copy(tree: Path, copy: Path, left_out: Iterable[str], *options: str) -> None:
@@ -155,7 +165,12 @@ def _copy(tree: Path, copy: Path, left_out: Iterable[str], *options: str) -> Non
     dangling = process.run(["find", f"{tree}/", "-xtype", "l", "-printf", "%P\\0"]).split("\0")
     names = filter(None, [".git", "tools/perf", "tools/testing", *dangling, *left_out])
     exactly = ["--recursive", "--links", "--copy-unsafe-links", "--checksum", "--delete"]
-    options = (*options, "--perms", "--chmod=u+w", *(f"--exclude=/{name}" for name in names))
+    options = (
+        *options,
+        "--perms",
+        "--chmod=u+w",
+        *(f"--exclude=/{_literal(name)}" for name in names),
+    )
     process.run(["rsync", *exactly, *options, f"{tree}/", copy])
 
 
@@ -231,7 +246,7 @@ def build_source(
         built = BuildDirectory(objects)
         kernel = built.get(f"built from {tree}", given)
         kernel = dataclasses.replace(kernel, sources=functools.partial(_sources_of, built, changes))
-        kernel = out_of_workspace(kernel, objects)
+        kernel = out_of_workspace(_with_modules_kept(kernel, objects))
         if workshop.is_checking and not built.has_driver_built_in:
             warnings = _warnings(built, kernel, changes, workshop)
             kernel = dataclasses.replace(kernel, warnings=warnings)

@@ -123,14 +123,23 @@ class ReviewWorkshop(Workshop):
         place = [str(tree), f"sandboxed={self._is_sandboxed}"]
         with cache.workspace("reviewed-source", place) as work:
             is_first, self._place_of_kernel = not self._place_of_kernel, work
-            shared = cache.workspace("parent-objects", [*place, *recipe, self._lineage()])
+            key = cache.digest([*place, *recipe, self._lineage()])
+            shared = cache.workspace("parent-objects", [key])
             with shared if is_first else contextlib.nullcontext(self._directory) as seed:
-                _start_from(seed, objects := work / "objects")
+                objects, unfinished = work / "objects", work / "unfinished"
+                # An interrupt leaves no time to pack, and a first build is too long to lose.
+                if is_first and unfinished.exists() and unfinished.read_text() == key:
+                    sandbox.defuse(objects, work)
+                else:
+                    unfinished.unlink(missing_ok=True)
+                    _start_from(seed, objects)
+                    unfinished.write_text(key if is_first else "")
                 try:
                     yield work / "source", objects
                 finally:
                     for keeper in {seed, self._directory}:
                         _pack(objects, keeper)
+                    unfinished.unlink()
                     shutil.rmtree(objects)
 
     def seen(self, work: Path) -> Path:
