@@ -12,6 +12,7 @@ import pytest
 from mana_lab.guest.health import Finding, Kind, Verdict
 from mana_lab.images.kernel.lines import Line
 from mana_lab.review import change
+from mana_lab.review.lookout import Lookout
 from mana_lab.review.names import BEHAVIOUR, recording_of
 from mana_lab.review.records import Result
 from mana_lab.review.reports import files
@@ -33,6 +34,23 @@ KNOWN = Finding(Kind.CHECK, "too large", bug="unbounded", is_known=True)
 WARNING = Finding(Kind.RULE_WARNING, "late", rule="overdue", severity="warning")
 FLAKY = [Finding(Kind.CHECK, word) for word in "one two three four five six seven".split()]
 SKIP = "skip"
+
+
+@pytest.mark.parametrize(
+    ("name", "finding", "stops"),
+    [
+        ("rings", SPLAT, True),
+        ("rings", KNOWN, False),
+        ("mtu:FENCE_RQ:1", SPLAT, False),
+        ("mtu:FENCE_RQ:1", Finding(Kind.CRASH, "the kernel crashed in elsewhere"), True),
+        ("mtu:FENCE_RQ:1:drop", Finding(Kind.CRASH, "the kernel crashed in elsewhere"), False),
+    ],
+)
+def test_a_run_stops_only_for_what_is_likely_to_be_new(name, finding, stops):
+    parents = {"mtu": Result("mtu", Verdict.PASS, findings=(KNOWN,))}
+    lookout = Lookout(parents, ["changed"], "patch", may_stop=True)
+    lookout.see({name: Result(name, Verdict.FAIL, findings=(finding,))})
+    assert lookout.enough.is_set() == stops
 
 
 class MadeUpBench:

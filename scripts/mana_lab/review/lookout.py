@@ -20,16 +20,21 @@ class Lookout:
     ) -> None:
         self._may_stop, self.enough = may_stop, threading.Event()
         self._parents, self._changed, self._label = parents, changed, label
+        self._parents_bugs = {x.bug for each in parents.values() for x in each.findings}
         self._told = set[str]()
 
     def _is_likely_new(self, name: str, symptom: Symptom) -> bool:
         """What the parent has in a case is not known yet, so there the stack has to tell."""
+        finding = symptom.finding
         if not is_of_cases(name):
-            return not judging.was_hidden(symptom, self._parents)
-        is_in_change = not csource.words_in(symptom.finding.text).isdisjoint(self._changed)
+            # With fewer tests in a boot, a known bug may show in another of them.
+            has_moved = finding.is_known and finding.bug in self._parents_bugs
+            return not (has_moved or judging.was_hidden(symptom, self._parents))
+        is_in_change = not csource.words_in(finding.text).isdisjoint(self._changed)
         # An odd or a missing reply harms released drivers too often to stop for it.
         is_orderly = not is_case(name) or Case.parse(name).is_orderly
-        return is_in_change and is_orderly and not symptom.finding.is_known
+        # What is corrupt often shows far from the cause.
+        return (is_in_change or finding.is_corruption) and is_orderly and not finding.is_known
 
     def see(self, results: Results) -> None:
         for mark, symptom in judging.only_in(results, self._parents).items():
