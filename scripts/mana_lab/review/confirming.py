@@ -121,11 +121,17 @@ class Confirmer:
         self._found.unconfirmed += [entry for entry in failed if entry in guesses]
         return [entry for entry in failed if entry not in guesses]
 
+    def _worth_confirming(self, gone: Sequence[_Entry]) -> list[_Entry]:
+        """A few symptoms are evidence enough for a fix, and each costs two runs."""
+        shown = {fingerprint(symptom.finding) for symptom, _ in self._found.gone}
+        room = _AT_ONCE if self._scope.is_thorough else max(_AT_ONCE - len(shown), 1)
+        return [entry for entry in gone if fingerprint(entry[0].finding) not in shown][:room]
+
     def confirm(self, before: Results, after: Results) -> None:
         """Until one more is confirmed, since one bug can have many symptoms."""
         found, earlier = self._found, len(self._found.new)
         new = self.symptoms(after, before)
-        gone = self.symptoms(_could_be_mended(before, after), after)[:_AT_ONCE]
+        gone = self._worth_confirming(self.symptoms(_could_be_mended(before, after), after))
         while (new or gone) and len(found.new) == earlier:
             wider = self._confirm_guesses(before, after, new[:_AT_ONCE], gone)
             new, gone = new[_AT_ONCE:], []
