@@ -111,13 +111,14 @@ class Campaign:
     ) -> list[list[Case]]:
         """Return the groups that have to be tried again, to be sure of their leaks."""
         unscanned: dict[str, list[Case]] = defaultdict(list)  # by the logs of their boot
+        last: dict[str, Case] = {}  # likewise
         again: list[list[Case]] = []
 
         def note(attempt: Attempt) -> None:
             logs, findings = str(attempt.files.directory), attempt.findings
             if attempt.test.turn != Turn.LEAK_SCAN:
                 if attempt.skipped != _TOO_LATE and attempt.verdict != Verdict.ERROR:
-                    case = Case.parse(attempt.test.name)
+                    last[logs] = case = Case.parse(attempt.test.name)
                     has_fired = bool(findings) or not attempt.skipped
                     self._keep(Result(case, has_fired, findings, logs), on_result)
                     unscanned[logs] += [case] if attempt.verdict == Verdict.PASS else []
@@ -131,9 +132,10 @@ class Campaign:
         tests = scenes.on_machine(sorted(group, key=self._is_safe), 1)
         title = f"{len(tests)} cases"
         trial = self._run(title, [*map(self._in_time, tests), *leaks.scans(tests)], note)
-        # A boot that a later case has spoilt took its leaks with it.
-        lost = [x for own in unscanned.values() for x in own if x.operation not in TESTS]
-        has_scans = leaks.NO_KMEMLEAK not in trial.notes and len(lost) < len(tests)
+        # A boot that its last case has spoilt took the others' leaks with it.
+        lost = [x for logs, own in unscanned.items() for x in own if x != last[logs]]
+        lost = [case for case in lost if case.operation not in TESTS]
+        has_scans = leaks.NO_KMEMLEAK not in trial.notes
         return [*filter(None, again), *(_groups(lost) if has_scans else [])]
 
     def try_all(self, cases: Sequence[Case], on_result: Callable[[Result], None]) -> None:
