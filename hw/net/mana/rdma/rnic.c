@@ -18,6 +18,23 @@ void mana_rdma_init(ManaCore *core)
     core->tables[MANA_ADAPTER].free_object = mana_adapter_free;
 }
 
+/*
+ * Each queue may wait for the other. A fetch of the MMQ's takes room in the
+ * pipeline, so an SQ that only ever came after it would ask again for ever.
+ */
+static void serve_both(ManaCore *core, ManaQp *qp, bool is_sq_due)
+{
+    uint32_t head = mana_wq_head(qp->mmq);
+
+    if (is_sq_due) {
+        mana_requester_send(core, qp);
+    }
+    mana_mmq_serve(core, qp);
+    if (mana_wq_head(qp->mmq) != head) {
+        mana_requester_send(core, qp);
+    }
+}
+
 static void qp_work(ManaCore *core, ManaEvent *event)
 {
     ManaQp *qp = mana_wq_from_event(event)->owner;
@@ -26,9 +43,9 @@ static void qp_work(ManaCore *core, ManaEvent *event)
         mana_datagram_send(core, qp);
     } else if (qp->state == MANA_QP_ERROR) {
         mana_qp_drain(core, qp);
+    } else if (qp->mmq && !mana_wq_is_empty(qp->mmq)) {
+        serve_both(core, qp, event == &qp->sq->work);
     } else {
-        /* Each may have waited for the other. */
-        mana_mmq_serve(core, qp);
         mana_requester_send(core, qp);
     }
 }
