@@ -42,8 +42,8 @@ SKIP = "skip"
         ("rings", SPLAT, True),
         ("rings", KNOWN, False),
         ("mtu:FENCE_RQ:1", SPLAT, False),
-        ("mtu:FENCE_RQ:1", Finding(Kind.CRASH, "the kernel crashed in elsewhere"), True),
-        ("mtu:FENCE_RQ:1:drop", Finding(Kind.CRASH, "the kernel crashed in elsewhere"), False),
+        ("mtu:FENCE_RQ:1", Finding(Kind.CRASH, "the kernel crashed in changed"), True),
+        ("mtu:FENCE_RQ:1:drop", Finding(Kind.CRASH, "the kernel crashed in changed"), False),
     ],
 )
 def test_a_run_stops_only_for_what_is_likely_to_be_new(name, finding, stops):

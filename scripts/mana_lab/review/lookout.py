@@ -33,8 +33,7 @@ class Lookout:
         is_in_change = not csource.words_in(finding.text).isdisjoint(self._changed)
         # An odd or a missing reply harms released drivers too often to stop for it.
         is_orderly = not is_case(name) or Case.parse(name).is_orderly
-        # What is corrupt often shows far from the cause.
-        return (is_in_change or finding.is_corruption) and is_orderly and not finding.is_known
+        return is_in_change and is_orderly and not finding.is_known
 
     def see(self, results: Results) -> None:
         for mark, symptom in judging.only_in(results, self._parents).items():
