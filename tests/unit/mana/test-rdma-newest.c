@@ -20,9 +20,8 @@ typedef struct Host {
     uint32_t page;
 } Host;
 
-static Host host_open(ManaFirmwareLevel level)
+static Host host_open_with(ManaConfig config, ManaFirmwareLevel level)
 {
-    ManaConfig config = fake_config();
     Host h;
 
     config.firmware = level;
@@ -34,6 +33,11 @@ static Host host_open(ManaFirmwareLevel level)
                      ALL_RIGHTS);
     h.page = driver_page(h.d, 1);
     return h;
+}
+
+static Host host_open(ManaFirmwareLevel level)
+{
+    return host_open_with(fake_config(), level);
 }
 
 static Sge at(const Host *h, uint64_t offset, uint32_t length)
@@ -507,6 +511,31 @@ static void test_fences(void)
     g_assert_false(poll_cq(&h, &qp.send_cq, &entry));
 }
 
+/* With no backlog, one fetch of the MMQ's fills the whole pipeline. */
+static void test_fence_in_a_full_pipeline(void)
+{
+    ManaConfig config = fake_config();
+    Work work;
+    Sge buffer;
+    Host h;
+    Mr mr;
+    Qp qp;
+
+    config.timing = true;
+    config.costs.backlog_cycles = 0;
+    h = host_open_with(config, MANA_FIRMWARE_NEWEST);
+    mr = fast_mr(&h);
+    work = registration_of(&h, &mr, FAST_RIGHTS);
+    work.header = FENCED | R_MANA_WQE_BOTH_FENCES_MASK;
+    work.control = R_MANA_SEND_SIGNALED_MASK;
+    buffer = at(&h, 0, 8 * KiB);
+
+    open_kernel_rc(&h, &qp);
+    post(&h, &qp, MANA_WQE_WRITE, buffer, buffer);
+    qp_post(h.d, &qp, &work);
+    OK(await_mmq(&h, &qp));
+}
+
 /* The WRITE sends on what the READ fetches, so it must not start before. */
 static void test_extended_reads(void)
 {
@@ -592,6 +621,8 @@ void add_newest_rdma_tests(void)
     add_scenario("rdma/newest/bad-keys", test_bad_keys);
     add_scenario("rdma/newest/send-with-invalidate", test_send_with_invalidate);
     add_scenario("rdma/newest/fences", test_fences);
+    add_test("rdma/newest/fence-in-a-full-pipeline",
+             test_fence_in_a_full_pipeline);
     add_scenario("rdma/newest/extended-reads", test_extended_reads);
     add_scenario("rdma/newest/ece", test_ece);
 }

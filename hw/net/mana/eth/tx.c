@@ -291,6 +291,13 @@ static uint32_t tx_process_wqe(ManaCore *core, Send *send)
     return MANA_CQE_TX_OK;
 }
 
+/* What the driver will read, once mana_cq_post() has applied @fault */
+static uint32_t type_as_posted(ManaTxCompletion copy, const ManaFault *fault)
+{
+    mana_fault_set_field(fault, &copy, sizeof(copy));
+    return FIELD_EX32(le32_to_cpu(copy.header), MANA_ETH_CQE, TYPE);
+}
+
 static void tx_complete(ManaCore *core, ManaWqObject *queue, uint32_t type,
                         bool suppress)
 {
@@ -318,9 +325,8 @@ static void tx_complete(ManaCore *core, ManaWqObject *queue, uint32_t type,
     completion.wqe_offset = cpu_to_le32(
         FIELD_DP32(0, MANA_TX_CQE, WQE_UNITS,
                    mana_wq_head(queue->wq) / MANA_WQE_UNIT));
-    mana_fault_set_field(fault, &completion, sizeof(completion));
-    if (FIELD_EX32(le32_to_cpu(completion.header), MANA_ETH_CQE, TYPE) ==
-        MANA_CQE_TX_BAD_WQE && !queue->wq->disabled) {
+    if (type_as_posted(completion, fault) == MANA_CQE_TX_BAD_WQE &&
+        !queue->wq->disabled) {
         mana_wq_disable(core, queue->wq, fault);
     }
     mana_cq_post(core, queue->cq, &queue->wq->ring, &completion,
