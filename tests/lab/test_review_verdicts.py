@@ -30,6 +30,7 @@ SPLAT = Finding(
 MOVED = Finding(
     Kind.SPLAT, "the kernel logged [ 9.2] WARNING: CPU: 1 PID: 88 at f+0x1c/0x40 (a.c:9)"
 )
+CORRUPTION = Finding(Kind.SPLAT, "the kernel logged [ 2.0] BUG: KASAN: use-after-free in h")
 KNOWN = Finding(Kind.CHECK, "too large", bug="unbounded", is_known=True)
 WARNING = Finding(Kind.RULE_WARNING, "late", rule="overdue", severity="warning")
 FLAKY = [Finding(Kind.CHECK, word) for word in "one two three four five six seven".split()]
@@ -42,6 +43,7 @@ SKIP = "skip"
         ("rings", SPLAT, True),
         ("rings", KNOWN, False),
         ("mtu:FENCE_RQ:1", SPLAT, False),
+        ("mtu:FENCE_RQ:1", CORRUPTION, True),
         ("mtu:FENCE_RQ:1", Finding(Kind.CRASH, "the kernel crashed in changed"), True),
         ("mtu:FENCE_RQ:1:drop", Finding(Kind.CRASH, "the kernel crashed in changed"), False),
     ],
@@ -164,6 +166,11 @@ def test_the_parent_gets_only_the_cases_that_can_tell_something():
     assert parent.names & {*CASES} == {*CASES[:2]}
     assert (found.new, [x.finding for x, _ in found.gone]) == ([], [KNOWN])
     assert found.tests_left_out == ["mtu"]
+
+
+def test_a_parents_warning_hides_no_corruption_in_its_case():
+    found = tried(ScriptedBench({CASES[0]: [SPLAT]}), ScriptedBench({CASES[0]: [CORRUPTION]}))
+    assert [x.finding for x, _ in found.new] == [CORRUPTION]
 
 
 def test_a_finding_whose_case_has_another_name_on_the_parent_is_not_new():

@@ -79,9 +79,10 @@ def _is_the_like(new: Finding, old: Finding, changed: Collection[str]) -> bool:
     def is_in_change(finding: Finding) -> bool:
         return not csource.words_in(first_line(finding)).isdisjoint(changed)
 
-    # A patch answers for a fault that it has drawn into its own code, or has hidden from the user.
-    is_worse = any(is_so(new) and not is_so(old) for is_so in (is_in_change, is_false_success))
-    return new.kind == old.kind and not is_worse
+    # A patch answers for a fault that it draws into its own code, hides from the user, or makes
+    # into a corruption of memory.
+    aggravations = (is_in_change, is_false_success, lambda finding: finding.is_corruption)
+    return new.kind == old.kind and not any(is_so(new) and not is_so(old) for is_so in aggravations)
 
 
 def was_hidden(symptom: Symptom, parent: Results, changed: Collection[str] = ()) -> bool:

@@ -24,7 +24,7 @@ class Lookout:
         self._told = set[str]()
 
     def _is_likely_new(self, name: str, symptom: Symptom) -> bool:
-        """What the parent has in a case is not known yet, so there the stack has to tell."""
+        """What the parent has in a case is not known yet, so there the finding has to tell."""
         finding = symptom.finding
         if not is_of_cases(name):
             # With fewer tests in a boot, a known bug may show in another of them.
@@ -33,7 +33,7 @@ class Lookout:
         is_in_change = not csource.words_in(finding.text).isdisjoint(self._changed)
         # An odd or a missing reply harms released drivers too often to stop for it.
         is_orderly = not is_case(name) or Case.parse(name).is_orderly
-        return is_in_change and is_orderly and not finding.is_known
+        return (is_in_change or finding.is_corruption) and is_orderly and not finding.is_known
 
     def see(self, results: Results) -> None:
         for mark, symptom in judging.only_in(results, self._parents).items():
