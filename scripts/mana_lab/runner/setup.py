@@ -66,7 +66,12 @@ class Request:
 
     @property
     def most_machines(self) -> int:
+        """Of all kernels together"""
         return self.jobs or min(process.JOBS, _MOST_MACHINES)
+
+    @property
+    def machines_of_a_kernel(self) -> int:
+        return 1 if self.is_alone else self.most_machines
 
     @property
     def backends(self) -> list[str]:

@@ -158,9 +158,7 @@ class _Run:
             for test, reason in impossible.items():
                 self._trial.skip([test], reason)
         jobs = [functools.partial(self._run_rig, machine, name, each) for each in boots]
-        process.together(
-            *jobs, at_once=1 if self._request.is_alone else self._request.most_machines
-        )
+        process.together(*jobs, at_once=self._request.machines_of_a_kernel)
 
     def _describe(self, machine: Machine) -> None:
         trial, request, arch = self._trial, self._request, machine.kernel.arch

@@ -51,7 +51,6 @@ class Campaign:
     def __init__(self, kernel: Kernel, request: Request, seconds: float) -> None:
         self._kernel, self._request, self._seconds = kernel, request, seconds
         self._deadline = math.inf  # until the first case starts, so that a slow host tries some
-        self._machines = 1 if request.is_alone else request.most_machines
         self._numbers, self._lock = itertools.count(1), threading.Lock()
         self._results: dict[Case, Result] = {}
 
@@ -78,7 +77,7 @@ class Campaign:
     def record(self, operations: Collection[str]) -> tuple[dict[str, list[Point]], Trial]:
         """The points of each operation that works, and what became of them all."""
         points = {name: list[Point]() for name in ALL if name in operations}
-        machines = itertools.cycle(range(self._machines))
+        machines = itertools.cycle(range(self._request.machines_of_a_kernel))
         tests = [scenes.recording(ALL[x], own, next(machines)) for x, own in points.items()]
         tests[:0] = catalogue.pick([catalogue.FIRST])
         trial = self._run("the operations, with no fault", tests, lambda _: None)
@@ -129,7 +128,7 @@ class Campaign:
             elif attempt.verdict == Verdict.FAIL:
                 again.extend([suspects[::2], suspects[1::2]])
 
-        tests = scenes.on_machine(sorted(group, key=self._is_safe), 1)
+        tests = scenes.on_machine(sorted(group, key=self._is_safe))
         title = f"{len(tests)} cases"
         trial = self._run(title, [*map(self._in_time, tests), *leaks.scans(tests)], note)
         # A boot that its last case has spoilt took the others' leaks with it.
@@ -150,7 +149,7 @@ class Campaign:
                     group = pending.popleft()
                 pending.extendleft(self._try_group(group, on_result))
 
-        process.together(*[work] * self._machines)
+        process.together(*[work] * self._request.machines_of_a_kernel)
 
 
 def _groups(cases: Sequence[Case]) -> list[list[Case]]:

@@ -41,11 +41,13 @@ def targets(layouts: Layouts) -> list[str]:
 
 
 def _fields(layouts: Layouts, target: str) -> dict[str, _Field]:
-    own = [("", x) for x in layouts if _target(x) == target]
     trailer = "EQE_TRAILER" if target.startswith(OF_AN_EVENT) else "CQE_TRAILER"
-    of_all = (OF_THE_HEADER, "REPLY_HEADER") if is_command(target) else (_OF_THE_TRAILER, trailer)
-    own += [(of_all[0], x) for x in layouts if x["name"] == of_all[1]]
-    return {prefix + field["name"]: field for prefix, layout in own for field in layout["fields"]}
+    prefix, common = (
+        (OF_THE_HEADER, "REPLY_HEADER") if is_command(target) else (_OF_THE_TRAILER, trailer)
+    )
+    own = {x["name"]: x for each in layouts if _target(each) == target for x in each["fields"]}
+    shared = (x for each in layouts if each["name"] == common for x in each["fields"])
+    return own | {prefix + field["name"]: field for field in shared}
 
 
 def edges(field: _Field) -> list[int]:

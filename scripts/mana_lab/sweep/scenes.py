@@ -179,7 +179,8 @@ def _strike(case: Case, guest: Guest, command: str) -> _Ending:
         with _stepping_in(case, guest) as counts:
             pinned = _AWAY_FROM_EVENTS + command if case.plan else command
             ending = _carry_out(operation, guest, pinned, _SABOTAGED)
-        guest.vm.set_faults([])
+        if case.plan:
+            guest.vm.set_faults([])
         return _Ending(counts[case.target] >= case.nth, ending.error)
     if case.how in TAKING_AWAY:
         cabling = net.of(guest, is_connected=False)
@@ -189,15 +190,18 @@ def _strike(case: Case, guest: Guest, command: str) -> _Ending:
     return _carry_out(operation, guest, command, _SABOTAGED, case.plan)
 
 
+def _is_silent(guest: Guest) -> bool:
+    return bool(_error_of(guest, net.reaching_peer(net.of(guest, is_connected=False).first)))
+
+
 def _afterwards(operation: Operation, guest: Guest, command: str, error: str) -> str:
     """What is wrong once a failure has passed. A success has to be one, and a retry to work."""
-    name, port = operation.name, net.of(guest, is_connected=False).first
-    is_silent = functools.partial(_error_of, guest, net.reaching_peer(port))
+    name = operation.name
     if error and (lasting := _error_of(guest, f"{_RECOVERING}; {command}")):
         return f"{name} still fails when nothing else does: {lasting}"
     if not error:
         guest.vm.run(_RECOVERING)
-    if operation.leaves_port_up and is_silent():
+    if operation.leaves_port_up and _is_silent(guest):
         how = "succeeded when it was tried again" if error else _FALSE_SUCCESS
         return f"{name} {how}, but the port carries no traffic"
     if not error and (lasting := _error_of(guest, command)):
@@ -208,8 +212,7 @@ def _afterwards(operation: Operation, guest: Guest, command: str, error: str) ->
 def _harm_of_a_pause(operation: Operation, guest: Guest, error: str) -> str:
     if error or operation.test or not operation.leaves_port_up:
         return error
-    reaching = net.reaching_peer(net.of(guest, is_connected=False).first)
-    return "the port carries no traffic" if _error_of(guest, reaching) else ""
+    return "the port carries no traffic" if _is_silent(guest) else ""
 
 
 def is_false_success(finding: health.Finding) -> bool:
@@ -249,7 +252,7 @@ def _definition(case: Case, machine: int) -> Definition:
     )
 
 
-def on_machine(cases: Sequence[Case], machine: int) -> list[Definition]:
+def on_machine(cases: Sequence[Case], machine: int = 1) -> list[Definition]:
     return [_definition(case, machine) for case in cases]
 
 

@@ -190,14 +190,15 @@ class Witness:
         text, oops = split_at_crash(console) if crash_line(console) else (console, "")
         end = min((each.microseconds for each in _on_console(oops)), default=math.inf)
         with self._lock:
-            unheard = (each for each in _on_console(text) if each.microseconds > self._heard)
-            self._evidence.log = [
-                x for x in (*self._evidence.log, *unheard) if x.microseconds < end
-            ]
+            log = (*self._evidence.log, *self._unheard_in(text))
+            self._evidence.log = [each for each in log if each.microseconds < end]
+
+    def _unheard_in(self, console: str) -> list[Record]:
+        return [each for each in _on_console(console) if each.microseconds > self._heard]
 
     def unheard(self) -> list[Record]:
         """What the console has, and the agent has not sent"""
-        return [x for x in _on_console(end_of(self._console)) if x.microseconds > self._heard]
+        return self._unheard_in(end_of(self._console))
 
     def peek(self) -> Evidence:
         with self._lock:

@@ -125,22 +125,30 @@ class ReviewWorkshop(Workshop):
             is_first, self._place_of_kernel = not self._place_of_kernel, work
             key = cache.digest([*place, *recipe, self._lineage()])
             shared = cache.workspace("parent-objects", [key])
-            with shared if is_first else contextlib.nullcontext(self._directory) as seed:
-                objects, unfinished = work / "objects", work / "unfinished"
-                # An interrupt leaves no time to pack, and a first build is too long to lose.
-                if is_first and unfinished.exists() and unfinished.read_text() == key:
-                    sandbox.defuse(objects, work)
-                else:
-                    unfinished.unlink(missing_ok=True)
-                    _start_from(seed, objects)
-                    unfinished.write_text(key if is_first else "")
-                try:
-                    yield work / "source", objects
-                finally:
-                    for keeper in {seed, self._directory}:
-                        _pack(objects, keeper)
-                    unfinished.unlink()
-                    shutil.rmtree(objects)
+            with (
+                shared if is_first else contextlib.nullcontext(self._directory) as seed,
+                self._objects_from(seed, work, key if is_first else "") as objects,
+            ):
+                yield work / "source", objects
+
+    @contextlib.contextmanager
+    def _objects_from(self, seed: Path, work: Path, key: str) -> Iterator[Path]:
+        """An interrupt leaves no time to pack them, so a build with a key can be taken up again."""
+        objects, unfinished = work / "objects", work / "unfinished"
+        if key and unfinished.exists() and unfinished.read_text() == key:
+            sandbox.defuse(objects, work)
+        else:
+            unfinished.unlink(missing_ok=True)
+            _start_from(seed, objects)
+            unfinished.write_text(key)
+        try:
+            yield objects
+        finally:
+            _pack(objects, seed)
+            if seed != self._directory:
+                shutil.copyfile(seed / _OBJECTS, self._directory / _OBJECTS)
+            unfinished.unlink()
+            shutil.rmtree(objects)
 
     def seen(self, work: Path) -> Path:
         """Make builds all again in another directory."""
