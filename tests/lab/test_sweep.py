@@ -168,6 +168,12 @@ def test_the_rdma_drivers_probe_is_folded_whoever_has_caused_it():
     assert planning.folded(planning.every_case(recorded)) == [Case("probe", "A", 1)]
 
 
+def test_periodic_work_has_its_cases_in_one_operation():
+    recorded = {"mtu": [point(1, 5), point(2, 9)], "statistics": [point(1, 5)]}
+    plain = [str(case) for case in planning.every_case(recorded) if not case.how]
+    assert plain == ["mtu:FENCE_RQ:2", "statistics:FENCE_RQ:1"]
+
+
 def test_a_new_line_goes_before_a_repeat():
     ordered = planning.in_order(planning.choose(POINTS, ["mtu"]), POINTS)
     assert [str(case) for case in ordered[:2]] == ["mtu:FENCE_RQ:1", "mtu:FENCE_RQ:4"]
@@ -249,10 +255,18 @@ def test_a_warning_is_one_cause_whichever_task_has_met_it():
     assert [len(each.cases) for each in made.causes()] == [2]
 
 
-@pytest.mark.parametrize(("known", "causes"), [("BUG: KASAN: use-after-free", 0), ("WARNING", 1)])
-def test_only_a_known_corruption_accounts_for_the_rest_of_its_case(known, causes):
+@pytest.mark.parametrize(
+    ("known", "other", "causes"),
+    [
+        ("[ 2.0] BUG: KASAN: use-after-free", LEAK, 0),
+        ("[ 2.0] BUG: KASAN: use-after-free", Finding(health.Kind.SPLAT, "[ 10.0] WARNING"), 0),
+        ("[ 2.0] BUG: KASAN: use-after-free", Finding(health.Kind.SPLAT, "[ 1.5] WARNING"), 1),
+        ("[ 2.0] WARNING", LEAK, 1),
+    ],
+)
+def test_a_known_corruption_accounts_only_for_what_comes_after_it(known, other, causes):
     made, case = report(), Case("mtu", "QUERY", 1)
-    findings = [Finding(health.Kind.SPLAT, known, bug="old", is_known=True), LEAK]
+    findings = [Finding(health.Kind.SPLAT, known, bug="old", is_known=True), other]
     made.results[case] = Result(case, True, findings, "logs")
     assert len(made.causes()) == causes
 

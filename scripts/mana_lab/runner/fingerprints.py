@@ -1,17 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """When two findings are the same one."""
 
+import math
 import re
 
 from ..base.console import abridged
 from ..guest.health import Finding
 
-_TIME = re.compile(r"\[ *[\d.]+\] ")
+_TIME = re.compile(r"\[ *(\d+\.\d+)\] ")
 _CHANGING = re.compile(r", CPU#\d+: .*| \(.*\)|\+0x\w+/0x\w+|\b(0x)?[\da-f]*\d[\da-f]*\b|\beth\d")
 
 
 def first_line(finding: Finding) -> str:
     return _TIME.sub("", finding.text.partition("\n")[0])
+
+
+def time_of(finding: Finding) -> float:
+    """By the kernel's clock. What is not from its log counts as the last."""
+    found = _TIME.search(finding.text.partition("\n")[0])
+    return float(found[1]) if found else math.inf
 
 
 def sentence(finding: Finding) -> str:

@@ -149,4 +149,7 @@ def watching(vm: Vm, places: dict[int, str], handler: Handler, owed: Sized = ())
         finally:
             deadline = time.monotonic() + PATIENCE_SECONDS
             end.set()
-        serving.result()  # which raises what the thread has met
+            # The thread has left the guest stopped, so the block has only met a timeout.
+            if (error := serving.exception()) and not isinstance(error, EOFError | OSError):
+                raise error
+        serving.result()

@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Try many cases in few boots, and trace a leak of memory to the case that caused it."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..base import process
@@ -18,6 +19,7 @@ from ..guest.health import Finding, Verdict
 from ..images.kernel.image import Kernel
 from ..runner import trials
 from ..runner.attempt import Attempt
+from ..runner.fingerprints import time_of
 from ..runner.results import Trial
 from ..runner.setup import Request
 from ..suite import catalogue
@@ -41,10 +43,35 @@ class Result:
 
     @property
     def failures(self) -> list[Finding]:
-        """Once a known bug has corrupted the kernel, all else may follow from that."""
-        if any(each.is_known and each.is_corruption for each in self.findings):
-            return []
-        return [each for each in self.findings if each.is_failure]
+        """Once a known bug has corrupted the kernel, all that comes later may follow from that."""
+        own = [each for each in self.findings if each.is_failure]
+        corruptions = [time_of(x) for x in self.findings if x.is_known and x.is_corruption]
+        return [each for each in own if all(time_of(each) < start for start in corruptions)]
+
+
+class _Backlog:
+    """Groups of cases. One that is being tried may give rise to more."""
+
+    def __init__(self, groups: Sequence[list[Case]]) -> None:
+        self._groups, self._under_way, self._change = deque(groups), 0, threading.Condition()
+
+    def put_first(self, groups: Sequence[list[Case]]) -> None:
+        with self._change:
+            self._groups.extendleft(groups)
+
+    @contextlib.contextmanager
+    def next_group(self) -> Iterator[list[Case]]:
+        """It is empty once all have been tried."""
+        with self._change:
+            self._change.wait_for(lambda: self._groups or not self._under_way)
+            group = self._groups.popleft() if self._groups else []
+            self._under_way += 1
+        try:
+            yield group
+        finally:
+            with self._change:
+                self._under_way -= 1
+                self._change.notify_all()
 
 
 class Campaign:
@@ -139,15 +166,14 @@ class Campaign:
 
     def try_all(self, cases: Sequence[Case], on_result: Callable[[Result], None]) -> None:
         """A case may get a second result, which replaces its first."""
-        pending = deque(_groups(cases))
+        backlog = _Backlog(_groups(cases))
 
         def work() -> None:
             while time.monotonic() < self._deadline:
-                with self._lock:
-                    if not pending:
+                with backlog.next_group() as group:
+                    if not group:
                         return
-                    group = pending.popleft()
-                pending.extendleft(self._try_group(group, on_result))
+                    backlog.put_first(self._try_group(group, on_result))
 
         process.together(*[work] * self._request.machines_of_a_kernel)
 

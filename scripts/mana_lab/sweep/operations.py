@@ -27,6 +27,7 @@ RIG = dataclasses.replace(
 PF_RIG = dataclasses.replace(
     RIG, name="phases-pf", peers=1, takes_netvsc=False, properties=(("mode", "pf"),)
 )
+IDLING = "statistics"  # the operation that waits for what a driver does by the clock
 OF_THE_PF = "pf-"  # before the name of an operation
 
 _RESUMING = f"{plugging.SUSPENDING}; sleep 1"  # the RDMA driver probes again a moment later
@@ -130,7 +131,9 @@ _SHORT = [
         _on_the_port("busybox ping -qA -c8 -w2 -s4000 {peer}"),
         unseen=(*COMPLETIONS, _ANNOUNCING),
     ),
-    _of_ethernet("statistics", _on_the_port("ethtool -S {port}; ethtool {port} || :; ip -s link")),
+    _of_ethernet(
+        IDLING, _on_the_port("ethtool -S {port}; ethtool {port} || :; ip -s link; sleep 2")
+    ),
     Operation("address", _on_the_port("ip address replace 10.9.0.1/24 dev {upper}")),
     _of_ethernet("rss", _on_the_port("ethtool -X {port} equal 1")),
     _of_ethernet("mtu", _on_the_port("ip link set {port} mtu 3000")),

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from ..images.kernel import driver
 from ..images.kernel.lines import Line
 from .cases import OF_AN_EVENT, OF_RDMA, Case, Kind
+from .operations import IDLING
 from .replies import OF_THE_HEADER
 from .tracer import Point
 
@@ -19,10 +20,13 @@ _READING_FRAMES = 6  # three that send a command, the one that reads its reply, 
 
 
 def every_case(recorded: Recorded) -> dict[Case, Point]:
+    """What a driver does by the clock falls into any other operation only by chance."""
+    periodic = {point.stack for point in recorded.get(IDLING, ()) if point.stack}
     return {
         Case(operation, point.target, point.nth, how): point
         for operation, points in recorded.items()
         for point in points
+        if operation == IDLING or point.stack not in periodic
         for how in point.hows
     }
 
