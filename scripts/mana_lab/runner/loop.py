@@ -21,6 +21,7 @@ from ..vm.files import Files
 from ..vm.machine import Machine, Pace
 from . import unattended, watchdog
 from .attempt import Attempt, costs, inquest_for
+from .fingerprints import wording
 
 _DEFAULT_POLICY = Policy()
 
@@ -90,9 +91,11 @@ def _is_spoilt(attempt: Attempt) -> bool:
     return attempt.test.turn == Turn.LAST or attempt.test.spoils(attempt.findings)
 
 
-def _is_blinded(guest: Guest, attempt: Attempt) -> bool:
+def _is_blinded(guest: Guest, attempt: Attempt, earlier: set[str]) -> bool:
     """Lockdep gives up at its first report, and at KASAN's. DMA debugging shows only its first."""
-    return any(each.kind == Kind.SPLAT for each in attempt.findings) and guest.succeeds(
+    splats = {wording(each) for each in attempt.findings if each.kind == Kind.SPLAT} - earlier
+    earlier |= splats
+    return bool(splats) and guest.succeeds(
         "grep -qs 'debug_locks: *0' /proc/lockdep_stats || "
         "grep -qs '^[1-9]' /sys/kernel/debug/dma-api/error_count"
     )
@@ -113,13 +116,14 @@ def _one_boot(
         if machine.given:
             proof.check_files(machine, vm.finish(vm.start(proof.hashing(machine))))
         guest, is_clean, is_used, is_blind = Guest(vm), True, False, False
+        splats = set[str]()
         vm.observe()
         while pending:
             attempt = _attempt(guest, pending.popleft(), policy)
             is_clean &= attempt.verdict != Verdict.FAIL
             yield attempt
             is_spoilt = _is_spoilt(attempt)
-            is_blind |= not is_spoilt and _is_blinded(guest, attempt)
+            is_blind |= not is_spoilt and _is_blinded(guest, attempt, splats)
             is_used |= attempt.verdict != Verdict.SKIP
             is_used &= attempt.test.turn != Turn.LEAK_SCAN
             # Such a scan would pass, with nothing to look at.

@@ -153,19 +153,22 @@ class Net:
     def _names(self) -> dict[str, str]:
         return _names_in(self.vm.run(_LIST_NAMES))
 
-    def _await_interface(self, port: Port) -> None:
+    def _await_interface(self, port: Port, making: str) -> None:
         """A new interface takes the first free name, which may have been a peer's."""
-        is_there = f"grep -qs {port.mac} {ADAPTER_IN_SYSFS}/net/*/address"
-        listing = self.vm.try_run(f"{until(is_there)}; {_LIST_NAMES}")
-        self.vm.expect(not listing.status, f"waited in vain for the interface of port {port.index}")
-        names = _names_in(listing.output)
+        names = _names_in(self.vm.run(f"{making}; {_LIST_NAMES}")) if making else {}
+        if port.mac not in names:
+            is_there = f"grep -qs {port.mac} {ADAPTER_IN_SYSFS}/net/*/address"
+            listing = self.vm.try_run(f"{until(is_there)}; {_LIST_NAMES}")
+            absence = f"waited in vain for the interface of port {port.index}"
+            self.vm.expect(not listing.status, absence)
+            names = _names_in(listing.output)
         for ports in (self.ports, self.loop):
             ports[:] = [dataclasses.replace(x, name=names.get(x.mac, x.name)) for x in ports]
 
-    def connect(self, ports: Sequence[Port] | None = None) -> None:
-        """Wait for the driver to make the interfaces, and configure them."""
+    def connect(self, ports: Sequence[Port] | None = None, making: str = "") -> None:
+        """Wait for the interfaces, which that command may have to make, and configure them."""
         ports = ports or self.ports
-        self._await_interface(ports[-1])
+        self._await_interface(ports[-1], making)
         ports = [self.ports[port.index] for port in ports]
         lines = []
         for port in ports:

@@ -48,8 +48,7 @@ def unbinding(net: Net) -> str:
 
 def rebind(net: Net) -> None:
     unbind(net)
-    net.vm.run(binding(net))
-    net.connect()
+    net.connect(making=binding(net))
 
 
 def _is_plugged(net: Net) -> bool:

@@ -46,8 +46,7 @@ def _bound(_guest: Guest, cabling: Net) -> None:
 
 
 def _up(_guest: Guest, cabling: Net) -> None:
-    cabling.vm.run(plugging.binding(cabling))
-    cabling.connect([cabling.first])
+    cabling.connect([cabling.first], plugging.binding(cabling))
 
 
 @dataclass(frozen=True)
