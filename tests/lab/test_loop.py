@@ -19,7 +19,8 @@ from mana_lab.vm.files import Files
 def test_a_boot_whose_checkers_have_given_up_is_scanned_before_it_ends(monkeypatch):
     monkeypatch.setattr(loop, "boot", lambda _, logs, __: contextlib.nullcontext(Mock(boot=logs)))
     monkeypatch.setattr(loop, "_is_spoilt", lambda _: False)
-    monkeypatch.setattr(loop, "_is_blinded", lambda _, attempt: attempt.test.name == "xdp.pass")
+    monkeypatch.setattr(loop, "_is_blinded", lambda _: True)
+    monkeypatch.setattr(loop, "_splats", lambda attempt: {attempt.test.name} & {"xdp.pass"})
     monkeypatch.setattr(
         loop, "_attempt", lambda guest, test, _: Mock(test=test, vm=guest.vm, verdict=Verdict.PASS)
     )

@@ -79,9 +79,12 @@ def _is_the_like(new: Finding, old: Finding, changed: Collection[str]) -> bool:
     def is_in_change(finding: Finding) -> bool:
         return not csource.words_in(first_line(finding)).isdisjoint(changed)
 
+    def is_corruption(finding: Finding) -> bool:
+        return finding.is_corruption
+
     # A patch answers for a fault that it draws into its own code, hides from the user, or makes
     # into a corruption of memory.
-    aggravations = (is_in_change, is_false_success, lambda finding: finding.is_corruption)
+    aggravations = (is_in_change, is_false_success, is_corruption)
     return new.kind == old.kind and not any(is_so(new) and not is_so(old) for is_so in aggravations)
 
 

@@ -91,11 +91,13 @@ def _is_spoilt(attempt: Attempt) -> bool:
     return attempt.test.turn == Turn.LAST or attempt.test.spoils(attempt.findings)
 
 
-def _is_blinded(guest: Guest, attempt: Attempt, earlier: set[str]) -> bool:
+def _splats(attempt: Attempt) -> set[str]:
+    return {wording(each) for each in attempt.findings if each.kind == Kind.SPLAT}
+
+
+def _is_blinded(guest: Guest) -> bool:
     """Lockdep gives up at its first report, and at KASAN's. DMA debugging shows only its first."""
-    splats = {wording(each) for each in attempt.findings if each.kind == Kind.SPLAT} - earlier
-    earlier |= splats
-    return bool(splats) and guest.succeeds(
+    return guest.succeeds(
         "grep -qs 'debug_locks: *0' /proc/lockdep_stats || "
         "grep -qs '^[1-9]' /sys/kernel/debug/dma-api/error_count"
     )
@@ -123,7 +125,9 @@ def _one_boot(
             is_clean &= attempt.verdict != Verdict.FAIL
             yield attempt
             is_spoilt = _is_spoilt(attempt)
-            is_blind |= not is_spoilt and _is_blinded(guest, attempt, splats)
+            if not is_spoilt and not _splats(attempt) <= splats:
+                splats |= _splats(attempt)
+                is_blind |= _is_blinded(guest)
             is_used |= attempt.verdict != Verdict.SKIP
             is_used &= attempt.test.turn != Turn.LEAK_SCAN
             # Such a scan would pass, with nothing to look at.
