@@ -29,6 +29,7 @@ PASSED = r"\b[1-9]\d* passed, 0 failed"
 # By page, and words that pick one of its blocks: what it has to print, and any file that it writes
 AS_PRINTED = {
     (RACES, "--timing slow"): (PASSED, "run.svg"),
+    (RACES, "--cpus 2"): (PASSED, None),
     (RACES, "--replay"): ("The replay matches the recording", None),
     (RACES, "timeline.svg"): (PASSED, "timeline.svg"),
     ("docs/develop/series.rst", "export-series"): (r"0001-.*\.patch", None),
@@ -42,7 +43,7 @@ LONG = {
     ("docs/how-to/sweep.rst", "--minutes"): (r"\b[1-9]\d* cases tried", "build/results/sweep.md"),
     (RUNNING, "--list"): (PASSED, None),
     (RUNNING, "--coverage"): (PASSED, "build/results/coverage.info"),
-    (RACES, "--seeds"): (PASSED, None),
+    (RACES, "--seeds 50"): (PASSED, None),
     ("docs/reference/known-bugs.rst", "repro --list"): ("fence-no-slot", None),
     ("docs/reference/performance.rst", "mana-lab bench"): ("virtio", "benchmark.svg"),
 }

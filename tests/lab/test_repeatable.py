@@ -101,7 +101,11 @@ def test_a_search_stops_at_the_first_failure():
 
 
 def test_a_search_blames_no_seed_without_a_failure():
-    assert search({}, "--seeds", "3") == ([1, 2, 3], ["Seeds 1 to 3 passed."])
+    assert search({}, "--seeds", "3") == (
+        [1, 2, 3],
+        ["Seeds 1 to 3 passed. For races between CPUs, add --cpus 2."],
+    )
+    assert search({}, "--seeds", "2", "--cpus", "2") == ([1, 2], ["Seeds 1 to 2 passed."])
     assert search({2: Verdict.ERROR}, "--seeds", "3") == ([1, 2], [])
 
 

@@ -17,6 +17,10 @@ SEEDS = 1 << 32
 _JITTER_CYCLES = 20_000
 
 
+def _has_several_cpus(request: Request) -> bool:
+    return request.cpus not in (None, 1)
+
+
 @dataclass(frozen=True)
 class Timing:
     preset: str | None = None
@@ -33,18 +37,20 @@ class Timing:
         first = 1 if self.first_seed is None else self.first_seed
         return range(first, min(first + (self.seed_count or 1), SEEDS))
 
-    @property
-    def _pace(self) -> Pace:
+    def _pace(self, request: Request) -> Pace:
         if not (self.is_deterministic or self.seeds):
             return Pace.RECORD if self.is_recorded else Pace.HOST
         if self.is_recorded:
             raise UsageError("a deterministic run needs no recording; leave out --record")
-        return Pace.DETERMINISTIC
+        # CPUs that took turns would hide the races between them.
+        is_parallel = _has_several_cpus(request) and not self.is_deterministic
+        return Pace.HOST if is_parallel else Pace.DETERMINISTIC
 
     def applied_to(self, request: Request) -> Request:
-        if self._pace == Pace.HOST and not self.preset:
+        pace = self._pace(request)
+        if pace == Pace.HOST and not (self.preset or self.seeds):
             return request
-        if self._pace != Pace.HOST and request.cpus not in (None, 1):
+        if pace != Pace.HOST and _has_several_cpus(request):
             raise UsageError("only a guest with one CPU repeats exactly; leave out --cpus")
         jitter = {"jitter-cycles": str(_JITTER_CYCLES)} if self.seeds else {}
         properties = {**PRESETS[self.preset or "default"], **jitter, **request.properties}
@@ -55,9 +61,7 @@ class Timing:
             raise UsageError(
                 "without timing and jitter, all seeds are alike; leave out that --property"
             )
-        return dataclasses.replace(
-            request, properties=properties, pace=self._pace, has_timeline=is_timed
-        )
+        return dataclasses.replace(request, properties=properties, pace=pace, has_timeline=is_timed)
 
     def search(
         self,
@@ -74,11 +78,13 @@ class Timing:
             trials = try_all(dataclasses.replace(request, properties=properties))
             if exit_status(trials) != ExitStatus.PASSED:
                 break
+        first, is_exact = self.seeds[0], request.pace == Pace.DETERMINISTIC
         for trial in trials:
             if trial.status() == ExitStatus.FAILED:
-                trial.notes.append(f"Seed {seed} failed. To repeat it:\n  {command_for(seed)}")
+                again = "To repeat it" if is_exact else "With several CPUs, it may not repeat"
+                trial.notes.append(f"Seed {seed} failed. {again}:\n  {command_for(seed)}")
             elif trial.status() == ExitStatus.PASSED:
-                first = self.seeds[0]
                 tried = f"Seeds {first} to {seed}" if seed != first else f"Seed {seed}"
-                trial.notes.append(f"{tried} passed.")
+                rest = " For races between CPUs, add --cpus 2." if is_exact else ""
+                trial.notes.append(f"{tried} passed.{rest}")
         return trials
