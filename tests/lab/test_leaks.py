@@ -6,7 +6,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mana_lab.guest import leaks
+from mana_lab.guest import holdings, leaks
 
 FRAMES = st.sampled_from(["kmalloc+0x4/0x8", "0xffff80007a7b0010", "mana_probe+0x1/0x2 [mana]"])
 OBJECTS = st.tuples(st.integers(1, 3), st.lists(FRAMES, min_size=1, max_size=3).map(tuple))
@@ -21,3 +21,12 @@ def test_objects_are_counted_by_size_and_stack(objects, address):
         for size, frames in objects
     )
     assert leaks.parse(report.rstrip()) == Counter(objects)
+
+
+@given(st.integers(1, 1 << 44), st.integers(-2, 18), st.sampled_from(["{:#018x}", "{:x}"]))
+def test_only_a_mapping_inside_the_first_bar_counts(frame, page, form):
+    start = frame << 16
+    bar = f"{start:#018x} {start + 0xFFFF:#018x} 0x000000000014220c"
+    mapping = f"0x1-0x2 8192 pci_iomap+0x4/0x8 phys={form.format(start + 4096 * page)} ioremap"
+    assert holdings.has_mapped_registers(f"{bar}\n{mapping}\n") == (0 <= page < 16)
+    assert not holdings.has_mapped_registers(mapping)

@@ -13,7 +13,7 @@ from ..vm import netvsc
 from ..vm.agent import Job
 from ..vm.machine import ADAPTER_IN_SYSFS
 from ..vm.running import Vm
-from . import features, health, leaks, modules, pairing
+from . import features, health, holdings, leaks, modules, pairing
 from .inquest import Inquest
 
 HUGE_PAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB"
@@ -153,7 +153,7 @@ class Guest:
         bases = leaks.places(vm) if self.has_kmemleak else {}
         address = f"basename {ADAPTER_IN_SYSFS}"
         vm.run(modules.UNLOAD if is_module else f"{address} > {DRIVER_IN_SYSFS}/unbind")
-        self.inquest.errors += health.leftovers(vm)
+        self.inquest.errors += [*health.leftovers(vm), *holdings.scan(vm)]
         if self.has_kmemleak:
             self.inquest.errors += leaks.scan(vm, bases)
         if not is_module:

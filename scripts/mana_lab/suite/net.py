@@ -16,6 +16,7 @@ from typing import Any
 
 from ..guest import pairing
 from ..guest.guest import Guest, SkipError, awaiting
+from ..guest.holdings import DEBUGFS
 from ..guest.polling import PATIENCE_SECONDS, until, wait
 from ..vm.machine import ADAPTER_IN_SYSFS, USER_NETWORK
 from ..vm.running import Vm
@@ -24,7 +25,6 @@ from .rigs import PEER_MAC, SUBNET
 
 IN_PEER = "ip netns exec peer"
 PEER_MTU = 16384
-DEBUGFS = "/sys/kernel/debug/mana"
 SMALLEST_RING = 128
 
 # While "ethtool -L" shrinks a port, the stack picks queues from its old table.

@@ -12,7 +12,7 @@ from ..base import process
 from ..base.errors import UsageError
 from ..base.toml_table import suggestion
 from ..device import idle, rules
-from ..guest import health
+from ..guest import health, holdings
 from ..guest.guest import Guest, SkipError
 from ..guest.health import Scene
 from ..suite import net, plugging, rigs
@@ -70,11 +70,12 @@ def _layouts(guest: Guest) -> replies.Layouts:
 def _scene(
     operation: Operation, guest: Guest, label: str = "", *, is_orderly: bool = True
 ) -> Iterator[str]:
-    """Yield the command. Afterwards, the device must be left with nothing."""
+    """Yield the command. Afterwards, the driver must leave nothing behind."""
     vm, cabling = guest.vm, net.of(guest, is_connected=False)
     has_rdma = operation.has_rdma and not vm.machine.why_no_verbs
     probing = f"[ ! -d {AUXILIARY} ] || echo {has_rdma:d} > {AUXILIARY}/drivers_autoprobe"
-    vm.run("; ".join([plugging.unbinding(cabling), probing, *([_LOADING] if has_rdma else [])]))
+    unbinding = plugging.unbinding(cabling) + holdings.LISTING
+    held = holdings.listed(vm.run(unbinding + probing + (f"; {_LOADING}" if has_rdma else "")))
     if cabling.first.synthetic:  # or it would bring the port up at a time of its own
         vm.run(f"ip link set {cabling.first.synthetic} down")
     operation.prepare(guest, cabling)
@@ -84,7 +85,8 @@ def _scene(
         with guest.step(label, () if is_orderly else rules.names(), _ANY_COMPLAINT):
             yield operation.command(guest, cabling)
             # A driver waits minutes for a send whose completion was spoilt.
-            vm.run(plugging.unbinding(cabling), vm.machine.seconds * (1 if is_orderly else 5))
+            output = vm.run(unbinding, vm.machine.seconds * (1 if is_orderly else 5))
+            guest.inquest.errors += holdings.errors(holdings.listed(output) - held)
             if not is_orderly:
                 vm.run(f"echo 1 | tee {ADAPTER_IN_SYSFS}/reset")
             health.expect_no_leftovers(vm)

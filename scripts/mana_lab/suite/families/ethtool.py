@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...guest.guest import Guest, SkipError
+from ...guest.holdings import DEBUGFS
 from .. import knobs, needs, packets, relay, rigs
 from ..definition import Family
-from ..net import DEBUGFS, Net, Port, cabled, per_queue
+from ..net import Net, Port, cabled, per_queue
 from ..packets import TCP, UDP, Packet, filler
 from .frames import segmented
 

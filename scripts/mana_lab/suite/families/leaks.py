@@ -20,7 +20,7 @@ _FLUSH = """
 
 
 def _scan(guest: Guest) -> None:
-    """Unload the drivers, and look for objects of the device, memory and pages that are left."""
+    """Unload the drivers, and look for objects, memory, pages, mappings and XDP programs."""
     if not guest.has_kmemleak:
         guest.inquest.notes.append(NO_KMEMLEAK)
     guest.unload()
@@ -29,6 +29,8 @@ def _scan(guest: Guest) -> None:
     if not pools.status and pools.output:
         pages = sum(map(int, pools.output.split()))
         guest.inquest.errors.append(LeakError(f"{pages} pages never came back to their page pool"))
+    if programs := int(guest.vm.run("xdp-count")):
+        guest.inquest.errors.append(LeakError(f"{programs} XDP programs were never released"))
 
 
 def scans(tests: Sequence[Definition]) -> list[Definition]:

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a driver that has gone has left with the kernel, where kmemleak sees it as in use."""
+
+import re
+
+from ..vm.machine import ADAPTER_IN_SYSFS
+from ..vm.running import Vm
+from .health import LeakError
+
+DEBUGFS = "/sys/kernel/debug/mana"
+
+_MARK = "left: "
+# A command that starts no program, and so costs a case nothing
+LISTING = f"""
+    if cd {ADAPTER_IN_SYSFS} 2>/dev/null && [ ! -e driver ]; then
+        read -r users < enable; [ $users = 0 ] || echo "{_MARK}the PCI function is still enabled"
+        for x in {DEBUGFS}/*; do [ ! -e "$x" ] || echo "{_MARK}$x is still there"; done
+    fi
+"""
+_MAPPINGS = f"head -n 1 {ADAPTER_IN_SYSFS}/resource; grep phys= /proc/vmallocinfo || :"
+
+
+def listed(output: str) -> set[str]:
+    """By LISTING"""
+    return set(re.findall(f"^{_MARK}(.*)", output, re.MULTILINE))
+
+
+def errors(left: set[str]) -> list[LeakError]:
+    return [LeakError(f"the driver has gone, but {what}") for what in sorted(left)]
+
+
+def has_mapped_registers(output: str) -> bool:
+    """By the first BAR's line in sysfs, and the lines of /proc/vmallocinfo after it"""
+    bar = re.search(r"^0x([\da-f]+) 0x([\da-f]+) 0x", output, re.MULTILINE)
+    places = (int(each, 16) for each in re.findall(r" phys=(?:0x)?([\da-f]+)", output))
+    return bar is not None and any(int(bar[1], 16) <= x <= int(bar[2], 16) for x in places)
+
+
+def scan(vm: Vm) -> list[LeakError]:
+    output = vm.try_run(LISTING + _MAPPINGS).output
+    mapped = {"its registers are still mapped"} if has_mapped_registers(output) else set()
+    return errors(listed(output) | mapped)
