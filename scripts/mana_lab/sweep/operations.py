@@ -130,6 +130,7 @@ _SHORT = [
         _on_the_port("busybox ping -qA -c8 -w2 -s4000 {peer}"),
         unseen=(*COMPLETIONS, _ANNOUNCING),
     ),
+    _of_ethernet("fragments", _on_the_port("udp-scatter {peer} 12; frame-send {port} 1 9000 1400")),
     _of_ethernet(
         IDLING, _on_the_port("ethtool -S {port}; ethtool {port} || :; ip -s link; sleep 2")
     ),
