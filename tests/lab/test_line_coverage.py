@@ -62,6 +62,8 @@ def test_a_line_ran_if_any_copy_did_and_source_stays_text():
     reach = Reach(ran | {Line("a.c", 1, "f.part"): False}, {"a.c": "one\n<script>\nthree"})
     record = line_reports.lcov([reach]).splitlines()
     assert {"DA:1,1", "DA:2,0", "FNDA:1,f", "FNDA:0,g", "LF:3", "LH:1"} <= set(record)
+    run = {place for place, has_run in reach.lines().items() if has_run}
+    assert line_reports.run_in(line_reports.lcov([reach])) == run
     page = line_reports.page([("<b>", reach)])
     assert '"missed">     2- &lt;script&gt;' in page
     assert "<b>" not in page

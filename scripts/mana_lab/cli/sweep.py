@@ -19,7 +19,7 @@ from ..device import idle
 from ..guest import stacks
 from ..guest.health import Verdict
 from ..images.kernel.image import Kernel
-from ..runner import setup
+from ..runner import line_reports, setup
 from ..runner.output import Output
 from ..runner.results import Trial
 from ..suite import catalogue
@@ -27,7 +27,7 @@ from ..sweep import calls, planning, replies, scenes
 from ..sweep.campaign import Campaign, Result
 from ..sweep.cases import Case, Kind
 from ..sweep.operations import ALL, OPERATIONS, TESTS
-from ..sweep.report import FILE, TABLE, Report
+from ..sweep.report import FILE, LINES, TABLE, Report
 from ..sweep.tracer import Point
 from . import arguments, run
 
@@ -70,6 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--minutes", type=arguments.positive, metavar="N", help="try cases for N minutes")
     add("--shard", type=run.shard_of, default=(1, 1), metavar="I/N", help="try part I of the cases")
     add("--resume", action="store_true", help="go on with the sweep that is in --output")
+    add("--coverage", action="store_true", help=f"write the lines that ran to {LINES}")
     arguments.add_test_arguments(parser)
 
 
@@ -112,7 +113,7 @@ def _has_lines(kernel: Kernel) -> bool:
 
 
 def _repeating(wanted: Sequence[str], case: Case) -> str:
-    typed = [word for word in sys.argv[1:] if word not in (*wanted, "--resume")]
+    typed = [word for word in sys.argv[1:] if word not in (*wanted, "--resume", "--coverage")]
     return arguments.repeating(typed, _NOT_REPEATED, [str(case)])
 
 
@@ -155,6 +156,12 @@ class _Saver:
     def __init__(self, output: Output, report: Report) -> None:
         self._output, self._report, self._saved = output, report, time.monotonic()
 
+    def save_lines(self, campaign: Campaign) -> None:
+        path = self._output.directory / LINES
+        reach = campaign.reach(line_reports.run_in(path.read_text()) if path.exists() else ())
+        self._output.write(LINES, line_reports.lcov([reach]))
+        say(f"{reach.counts()} of the drivers ran.")
+
     def save(self) -> None:
         self._output.write(FILE, self._report.as_json())
         self._output.write(TABLE, self._report.as_markdown())
@@ -183,6 +190,8 @@ def _sweep(
         campaign.try_all(report.not_run, saver.add)
     finally:
         saver.save()
+        if options.coverage:
+            saver.save_lines(campaign)
     return trial, _absence(options, points, trial)
 
 
@@ -199,7 +208,7 @@ def main(options: argparse.Namespace) -> ExitStatus:
     options.phases = _phases(options, request)
     if "faults" in request.properties:
         raise UsageError("sweep makes its own fault plans; leave out --faults")
-    output = Output(request.output, [FILE, TABLE], f"{_LOGS}/*")
+    output = Output(request.output, [FILE, TABLE, LINES], f"{_LOGS}/*")
     if options.resume and not (request.output / FILE).exists():
         raise UsageError(f"there is no {request.output / FILE} to go on with; leave out --resume")
     with output.held(_LOGS):

@@ -2,6 +2,7 @@
 """The lines that ran, as an lcov file and as a page."""
 
 import html
+import re
 from collections.abc import Iterator, Sequence
 
 from .line_coverage import Reach
@@ -47,6 +48,12 @@ def lcov(reaches: Sequence[Reach]) -> str:
         for file in _files(reach)
         for line in _record(number, file, _of_file(reach, file))
     )
+
+
+def run_in(text: str) -> set[tuple[str, int]]:
+    """Each file and line that has run, by what lcov() wrote"""
+    records = re.findall(r"^SF:(.*)\n((?:.*\n)*?)end_of_record", text, re.MULTILINE)
+    return {(file, int(x)) for file, rest in records for x in re.findall(r"\bDA:(\d+),1", rest)}
 
 
 def _listing(file: str, reach: Reach) -> Iterator[str]:

@@ -24,7 +24,7 @@ _SIGNATURES = {
     "results.json": rb'\{\n  "version": \d+,\n  "command": "mana-lab.*\n\}\n',
     "results.md": rb"(\| [^\n]*\n)+(\n\*\*[^\n]*\n)*\nTested on QEMU's model of [^\n]*\n"
     rb"\n    mana-lab[^\n]*\n(\n4K pages [^\n]*\n)?|" + _OF_A_REVIEW,
-    "coverage.info": rb"(TN:mana_lab_\d+\n.*end_of_record)?\n",
+    **dict.fromkeys(["coverage.info", "sweep.info"], rb"(TN:mana_lab_\d+\n.*end_of_record)?\n"),
     "index.html": rb'<!DOCTYPE html>\n<meta name="generator" content="mana-lab">\n.*',
     "results.html": rb'<!DOCTYPE html>\n<meta name="generator" content="mana-lab">\n.*',
     "results.mail.txt": _OF_A_REVIEW,

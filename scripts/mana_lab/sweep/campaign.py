@@ -17,9 +17,11 @@ from ..guest import upstream
 from ..guest.guest import Guest, SkipError
 from ..guest.health import Finding, Verdict
 from ..images.kernel.image import Kernel
+from ..images.kernel.lines import Line
 from ..runner import trials
 from ..runner.attempt import Attempt
 from ..runner.fingerprints import time_of
+from ..runner.line_coverage import Meter, Reach, Stretches
 from ..runner.results import Trial
 from ..runner.setup import Request
 from ..suite import catalogue
@@ -80,6 +82,13 @@ class Campaign:
         self._deadline = math.inf  # until the first case starts, so that a slow host tries some
         self._numbers, self._lock = itertools.count(1), threading.Lock()
         self._results: dict[Case, Result] = {}
+        self._meter, self._lines = Meter(kernel) if request.has_coverage else None, set[Line]()
+
+    def reach(self, earlier: Collection[tuple[str, int]]) -> Reach:
+        """With the lines that had run before it was resumed"""
+        assert self._meter
+        lines = self._meter.lines_with_code
+        return Reach({x: x in self._lines or (x.file, x.number) in earlier for x in lines}, {})
 
     def _fitted(self, test: Definition) -> Definition:
         """A PF has one port."""
@@ -90,12 +99,18 @@ class Campaign:
     def _run(
         self, title: str, tests: Sequence[Definition], on_attempt: Callable[[Attempt], None]
     ) -> Trial:
+        stretches = Stretches()
+
         def note(attempt: Attempt) -> None:
             with self._lock:
+                if self._meter:
+                    stretches.end("", attempt.files)
                 on_attempt(attempt)
 
-        tests, number = list(map(self._fitted, tests)), next(self._numbers)
-        trial = trials.try_kernel(title, number, self._kernel, tests, self._request, None, note)
+        tests, number, meter = list(map(self._fitted, tests)), next(self._numbers), self._meter
+        trial = trials.try_kernel(title, number, self._kernel, tests, self._request, meter, note)
+        if meter:
+            self._lines.update(meter.read_each(stretches)[""])
         if errors := [each for each in trial.outcomes if each.verdict == Verdict.ERROR]:
             gravest = max(errors, key=lambda each: bool(each.findings))
             raise LabError(f"in {gravest.name}: {gravest.detail}")

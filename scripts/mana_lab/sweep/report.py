@@ -18,7 +18,7 @@ from ..runner.watchdog import is_cut
 from .campaign import Result
 from .cases import Case, Kind
 
-FILE, TABLE = "sweep.json", "sweep.md"
+FILE, TABLE, LINES = "sweep.json", "sweep.md", "sweep.info"
 
 
 @dataclass

@@ -23,6 +23,8 @@ def _scan(guest: Guest) -> None:
     """Unload the drivers, and look for objects, memory, pages, mappings and XDP programs."""
     if not guest.has_kmemleak:
         guest.inquest.notes.append(NO_KMEMLEAK)
+    if guest.synthetic:  # which would keep its XDP program
+        guest.vm.run(f"ip link set {guest.synthetic} xdpdrv off")
     guest.unload()
     net.forget_interfaces(guest)
     pools = guest.vm.try_run(f"{_FLUSH} page-pools")
