@@ -3,9 +3,11 @@
 
 import patches
 import pytest
-from user import lab, machines, verdicts
+from stand_ins import ETHERNET
+from user import lab, machines, put_driver, verdicts
 
 from mana_lab.bugs import descriptions
+from mana_lab.images.kernel.driver import Edit
 
 pytestmark = [pytest.mark.full, pytest.mark.usefixtures("in_a_path_with_spaces")]
 
@@ -57,3 +59,36 @@ def test_a_test_or_a_sweep_fails(name, catcher):
     else:
         lab("run", *options, "--test", catcher, status=1)
         assert verdicts(*machines())[catcher] == "fail"
+
+
+def test_what_kmemleak_cannot_see_is_found():
+    put_driver(
+        "linux",
+        Edit(patches.GDMA, "\tpci_iounmap(pdev, gc->bar0_va);\n", "", "mana_gd_remove"),
+        Edit(patches.GDMA, "\tpci_disable_device(pdev);\n", "", "mana_gd_remove"),
+        Edit(f"{ETHERNET}/mana_bpf.c", "bpf_prog_put(old_prog)", "(void)0", "mana_xdp_set"),
+    )
+    output = lab("run", "--driver=linux", "--kernel=6.12-debug", "--test=xdp.pass", status=1)
+    (found,) = (x["findings"] for x in machines()[0]["outcomes"] if x["name"] == "leaks.ethernet")
+    for words in ("still enabled", "still mapped", "1 XDP programs"):
+        assert any(words in each["text"] for each in found), output
+
+
+@pytest.mark.parametrize(
+    ("edit", "case", "words"),
+    [
+        (
+            Edit(patches.GDMA, "\tpci_disable_device(pdev);\n", "", "mana_gd_probe"),
+            "probe:pci_iomap:1",
+            "still enabled",
+        ),
+        (
+            Edit(patches.PORTS, "i >= hsg; i--", "i > hsg; i--", "mana_map_skb"),
+            "fragments:dma_map_page_attrs:3",
+            "DMA-API",
+        ),
+    ],
+)
+def test_a_sweep_finds_a_missing_step_of_an_error_path(edit, case, words):
+    put_driver("linux", edit)
+    assert words in lab("sweep", "--driver=linux", "--kernel=6.12-debug", case, status=1)
