@@ -30,6 +30,7 @@ SPLAT = Finding(
 MOVED = Finding(
     Kind.SPLAT, "the kernel logged [ 9.2] WARNING: CPU: 1 PID: 88 at f+0x1c/0x40 (a.c:9)"
 )
+OTHER = Finding(Kind.SPLAT, "the kernel logged [ 1.7] WARNING: CPU: 0 PID: 7 at g+0x10/0x20")
 CORRUPTION = Finding(Kind.SPLAT, "the kernel logged [ 2.0] BUG: KASAN: use-after-free in h")
 KNOWN = Finding(Kind.CHECK, "too large", bug="unbounded", is_known=True)
 WARNING = Finding(Kind.RULE_WARNING, "late", rule="overdue", severity="warning")
@@ -168,9 +169,13 @@ def test_the_parent_gets_only_the_cases_that_can_tell_something():
     assert found.tests_left_out == ["mtu"]
 
 
-def test_a_parents_warning_hides_no_corruption_in_its_case():
-    found = tried(ScriptedBench({CASES[0]: [SPLAT]}), ScriptedBench({CASES[0]: [CORRUPTION]}))
-    assert [x.finding for x, _ in found.new] == [CORRUPTION]
+@pytest.mark.parametrize(
+    ("childs", "new"),
+    [([CORRUPTION], [CORRUPTION]), ([SPLAT, OTHER], [OTHER]), ([OTHER], [])],
+)
+def test_a_parents_warning_hides_only_one_that_has_taken_its_place(childs, new):
+    found = tried(ScriptedBench({CASES[0]: [SPLAT]}), ScriptedBench({CASES[0]: childs}))
+    assert [x.finding for x, _ in found.new] == new
 
 
 def test_a_finding_whose_case_has_another_name_on_the_parent_is_not_new():

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Which findings one build has and another lacks."""
 
-import functools
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -33,6 +32,7 @@ def _scene(name: str, finding: Finding) -> tuple[str, str, str]:
 class Symptom:
     finding: Finding
     tests: list[str] = field(default_factory=list)
+    beside: set[str] = field(default_factory=set)  # the fingerprints of all that those tests have
 
     @property
     def sentence(self) -> str:
@@ -64,6 +64,7 @@ def only_in(results: Results, others: Results) -> dict[str, Symptom]:
         if _scene(name, finding) not in known:
             symptom = symptoms.setdefault(fingerprint(finding), Symptom(finding))
             symptom.tests += [] if name in symptom.tests else [name]
+            symptom.beside.update(map(fingerprint, results[name].findings))
     order = health.in_order(each.finding for each in symptoms.values())
     return {fingerprint(each): symptoms[fingerprint(each)] for each in order}
 
@@ -90,7 +91,11 @@ def _is_the_like(new: Finding, old: Finding, changed: Collection[str]) -> bool:
 
 def was_hidden(symptom: Symptom, parent: Results, changed: Collection[str] = ()) -> bool:
     """Each test that shows it had broken off on the parent, for a fault of its own."""
-    is_like = functools.partial(_is_the_like, symptom.finding, changed=changed)
+
+    def is_like(old: Finding) -> bool:
+        is_replaced = fingerprint(old) not in symptom.beside
+        return is_replaced and _is_the_like(symptom.finding, old, changed)
+
     cases = [parent[name] for name in symptom.tests if is_case(name) and name in parent]
     had_the_like = [any(map(is_like, each.findings)) for each in cases]
     if had_the_like and all(had_the_like) and all(map(is_case, symptom.tests)):
