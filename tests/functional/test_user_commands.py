@@ -293,6 +293,12 @@ def test_sweep_lists_what_the_device_reported():
         assert (len(record["known"]), len(record["findings"])) == (1 - status, status)
 
 
+def test_a_sweep_that_counts_lines_starts_with_the_driver_unbound():
+    case = "probe:LIST_DEVICES:1"
+    assert f"{case}: clean" in lab("sweep", "--kernel", "6.12-debug", "--coverage", case)
+    assert "FNDA:1,mana_gd_detect_devices\n" in Path("out/sweep.info").read_text()
+
+
 # The test that has to fail, and what it has to say
 PAGE_SIZE_BUGS = {
     "page-type-shift": ("64K", "regions", "region-page-type"),

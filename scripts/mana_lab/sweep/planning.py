@@ -21,12 +21,14 @@ _READING_FRAMES = 6  # three that send a command, the one that reads its reply, 
 
 def every_case(recorded: Recorded) -> dict[Case, Point]:
     """What a driver does by the clock falls into any other operation only by chance."""
-    periodic = {point.stack for point in recorded.get(IDLING, ()) if point.stack}
+    idling = (point for point in recorded.get(IDLING, ()) if point.stack)
+    # One that comes as the recording ends has no stack.
+    periodic = {(point.target, stack) for point in idling for stack in (point.stack, ())}
     return {
         Case(operation, point.target, point.nth, how): point
         for operation, points in recorded.items()
         for point in points
-        if operation == IDLING or point.stack not in periodic
+        if operation == IDLING or (point.target, point.stack) not in periodic
         for how in point.hows
     }
 

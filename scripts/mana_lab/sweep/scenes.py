@@ -38,7 +38,7 @@ from .tracer import Point
 RECORDED = ":"  # after an operation's name, in that of its run with no mishap
 
 _ANY_COMPLAINT = (".",)
-_LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib"
+_LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib; "
 _RECOVERING = f"sleep {plugging.RECOVERY_SECONDS}"
 # The first CPU takes the channel's interrupt, and so runs what an event starts.
 _AWAY_FROM_EVENTS = "taskset -pc $(($(nproc) - 1)) $$ >/dev/null; "
@@ -75,7 +75,8 @@ def _scene(
     has_rdma = operation.has_rdma and not vm.machine.why_no_verbs
     probing = f"[ ! -d {AUXILIARY} ] || echo {has_rdma:d} > {AUXILIARY}/drivers_autoprobe"
     unbinding = plugging.unbinding(cabling) + holdings.LISTING
-    held = holdings.listed(vm.run(unbinding + probing + (f"; {_LOADING}" if has_rdma else "")))
+    # In this order, since the modprobe that counts lines ends by binding every device.
+    held = holdings.listed(vm.run((_LOADING if has_rdma else "") + unbinding + probing))
     if cabling.first.synthetic:  # or it would bring the port up at a time of its own
         vm.run(f"ip link set {cabling.first.synthetic} down")
     operation.prepare(guest, cabling)
