@@ -2,6 +2,7 @@
 """Which cases a sweep tries, and what it makes of their findings."""
 
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -21,6 +22,7 @@ from mana_lab.sweep.cases import Case, Kind
 from mana_lab.sweep.report import Report
 from mana_lab.sweep.tracer import Point
 from mana_lab.vm.evidence import Evidence
+from mana_lab.vm.files import Files
 
 PORTS = {"name": "ports", "width": 16, "min": 1, "max": 256}
 LAYOUTS = [
@@ -205,7 +207,7 @@ def swept(monkeypatch, tmp_path, leaking, crashing):
             findings = [LEAK] if test.turn == Turn.LEAK_SCAN and boot in has_leaked else []
             if test.name == crashing:
                 findings, boots[test.rig] = [Finding(health.Kind.CRASH, "oops")], 1
-            files, verdict = SimpleNamespace(directory=boot), health.verdict(findings)
+            files, verdict = Files(Path(boot)), health.verdict(findings)
             note(
                 SimpleNamespace(
                     test=test, files=files, findings=findings, verdict=verdict, skipped=""

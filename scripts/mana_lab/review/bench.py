@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from ..base.errors import LabError
-from ..guest import placement
+from ..guest import health, placement
 from ..guest.guest import Guest
 from ..guest.health import Verdict
+from ..guest.upstream import Version
 from ..images.kernel.image import Kernel
 from ..images.kernel.lines import Line
 from ..runner import line_coverage, setup, trials
@@ -20,17 +21,19 @@ from ..suite.definition import Definition, Turn
 from ..suite.families import leaks
 from ..sweep import scenes
 from ..sweep.operations import OPERATIONS
+from ..sweep.scans import Unscanned, riskiest_first
 from ..sweep.tracer import Point
 from . import behaviour
 from .lookout import Lookout
-from .names import BEHAVIOUR, OF_CASES, is_case, is_test, recording_of
+from .names import BEHAVIOUR, OF_CASES, is_case, is_scan, is_test, recording_of
 from .records import Records, Result, Results
 
 
 class _Batch:
     """Those that are run together, and what their bodies have noted."""
 
-    def __init__(self, names: Collection[str], tests: Sequence[Definition]) -> None:
+    def __init__(self, names: Collection[str], tests: Sequence[Definition], linux: Version) -> None:
+        self.unscanned = Unscanned()
         self.points: dict[str, list[Point]] = defaultdict(list)
         self.facts: behaviour.Facts = {}
         # Whoever asks for a test of another rig alone has seen the driver probe.
@@ -42,7 +45,8 @@ class _Batch:
             for name, operation in OPERATIONS.items()
             if recording_of(name) in names
         ]
-        cases = scenes.spread([scenes.case_named(x) for x in sorted(names) if is_case(x)])
+        named = map(scenes.case_named, filter(is_case, sorted(names)))
+        cases = scenes.spread(riskiest_first(named, linux))
         used = {test.rig for test in own if is_test(test.name) and test.turn != Turn.LAST}
         scans = [x for x in tests if x.turn == Turn.LEAK_SCAN and x.rig in used and x not in own]
         self.definitions = [*own, *scans, *cases, *map(_of_cases, leaks.scans(cases))]
@@ -50,6 +54,14 @@ class _Batch:
 
 def _of_cases(scan: Definition) -> Definition:
     return dataclasses.replace(scan, name=OF_CASES + scan.name)
+
+
+def _with_earlier(scan: Result, results: Results) -> Result:
+    """Another boot's scan may have the same name."""
+    findings = (
+        (*results[scan.name].findings, *scan.findings) if scan.name in results else scan.findings
+    )
+    return dataclasses.replace(scan, findings=findings, verdict=health.verdict(findings))
 
 
 def _afresh(test: Definition) -> Definition:
@@ -96,7 +108,10 @@ class Bench:
             lookout.see(kept)  # beside another parent, it may not stop there
             if lookout.enough.is_set():
                 return kept
-        results, is_cut = self._try(names, title, lookout)
+        results, is_cut, lost = self._try(names, title, lookout)
+        if lost and not is_cut:
+            again, is_cut, _ = self._try(lost, f"{title}, for leaks that a crash hid", lookout)
+            results |= {x: _with_earlier(each, results) for x, each in again.items() if is_scan(x)}
         self.records.write(cut if is_cut else whole, results)
         if lookout and not is_cut:
             lookout.enough.clear()
@@ -104,12 +119,17 @@ class Bench:
 
     def _try(
         self, names: Collection[str], title: str, lookout: Lookout | None
-    ) -> tuple[Results, bool]:
-        batch = _Batch(names, self._tests)
+    ) -> tuple[Results, bool, list[str]]:
+        """With whether the lookout has stopped it, and the cases that have lost their scan."""
+        batch = _Batch(names, self._tests, self.kernel.upstream)
         stretches = line_coverage.Stretches()
 
         def note(attempt: Attempt) -> None:
             stretches.end(attempt.test.name, attempt.files)
+            if is_case(attempt.test.name):
+                batch.unscanned.add(attempt)
+            elif attempt.test.turn == Turn.LEAK_SCAN:
+                batch.unscanned.take(attempt)
             if lookout:
                 name, findings = attempt.test.name, tuple(attempt.findings)
                 lookout.see({name: Result(name, attempt.verdict, attempt.skipped, 0, findings)})
@@ -138,4 +158,4 @@ class Bench:
             for each in trial.outcomes
             if each.reason != trials.STOPPED
         }
-        return results, len(results) < len(trial.outcomes)
+        return results, len(results) < len(trial.outcomes), list(map(str, batch.unscanned.lost))

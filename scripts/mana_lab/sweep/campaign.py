@@ -13,7 +13,6 @@ from dataclasses import dataclass
 
 from ..base import process
 from ..base.errors import DriverError, LabError
-from ..guest import upstream
 from ..guest.guest import Guest, SkipError
 from ..guest.health import Finding, Verdict
 from ..images.kernel.image import Kernel
@@ -29,7 +28,8 @@ from ..suite.definition import Definition, Turn
 from ..suite.families import leaks
 from . import scenes
 from .cases import Case
-from .operations import ALL, TESTS
+from .operations import ALL
+from .scans import Unscanned, riskiest_first
 from .tracer import Point
 
 _CASES_FOR_A_SCAN = 48
@@ -143,41 +143,31 @@ class Campaign:
             self._results[result.case] = result
             on_result(result)
 
-    def _is_safe(self, case: Case) -> bool:
-        """The others go first, since a machine that is lost takes the leaks before with it."""
-        return not upstream.spoils(str(case), self._kernel.upstream)
-
     def _try_group(
         self, group: Sequence[Case], on_result: Callable[[Result], None]
     ) -> list[list[Case]]:
         """Return the groups that have to be tried again, to be sure of their leaks."""
-        unscanned: dict[str, list[Case]] = defaultdict(list)  # by the logs of their boot
-        last: dict[str, Case] = {}  # likewise
-        again: list[list[Case]] = []
+        unscanned, again = Unscanned(), list[list[Case]]()
 
         def note(attempt: Attempt) -> None:
             logs, findings = str(attempt.files.directory), attempt.findings
             if attempt.test.turn != Turn.LEAK_SCAN:
                 if attempt.skipped != _TOO_LATE and attempt.verdict != Verdict.ERROR:
-                    last[logs] = case = Case.parse(attempt.test.name)
-                    has_fired = bool(findings) or not attempt.skipped
-                    self._keep(Result(case, has_fired, findings, logs), on_result)
-                    unscanned[logs] += [case] if attempt.verdict == Verdict.PASS else []
+                    case, has_fired = Case.parse(attempt.test.name), findings or not attempt.skipped
+                    self._keep(Result(case, bool(has_fired), findings, logs), on_result)
+                    unscanned.add(attempt)
                 return
-            suspects = unscanned.pop(logs, [])
+            suspects = unscanned.take(attempt)
             if attempt.verdict == Verdict.FAIL and len(suspects) == 1:
                 self._keep(Result(suspects[0], True, findings, logs), on_result)
             elif attempt.verdict == Verdict.FAIL:
                 again.extend([suspects[::2], suspects[1::2]])
 
-        tests = scenes.on_machine(sorted(group, key=self._is_safe))
+        tests = scenes.on_machine(riskiest_first(group, self._kernel.upstream))
         title = f"{len(tests)} cases"
         trial = self._run(title, [*map(self._in_time, tests), *leaks.scans(tests)], note)
-        # A boot that its last case has spoilt took the others' leaks with it.
-        lost = [x for logs, own in unscanned.items() for x in own if x != last[logs]]
-        lost = [case for case in lost if case.operation not in TESTS]
         has_scans = leaks.NO_KMEMLEAK not in trial.notes
-        return [*filter(None, again), *(_groups(lost) if has_scans else [])]
+        return [*filter(None, again), *(_groups(unscanned.lost) if has_scans else [])]
 
     def try_all(self, cases: Sequence[Case], on_result: Callable[[Result], None]) -> None:
         """A case may get a second result, which replaces its first."""
