@@ -31,6 +31,7 @@ MOVED = Finding(
     Kind.SPLAT, "the kernel logged [ 9.2] WARNING: CPU: 1 PID: 88 at f+0x1c/0x40 (a.c:9)"
 )
 OTHER = Finding(Kind.SPLAT, "the kernel logged [ 1.7] WARNING: CPU: 0 PID: 7 at g+0x10/0x20")
+CRASH, LEAK = Finding(Kind.CRASH, "crashed in elsewhere"), Finding(Kind.LEAK, "lost")
 CORRUPTION = Finding(Kind.SPLAT, "the kernel logged [ 2.0] BUG: KASAN: use-after-free in h")
 KNOWN = Finding(Kind.CHECK, "too large", bug="unbounded", is_known=True)
 WARNING = Finding(Kind.RULE_WARNING, "late", rule="overdue", severity="warning")
@@ -178,6 +179,30 @@ def test_a_parents_warning_hides_only_one_that_has_taken_its_place(childs, new):
     assert [x.finding for x, _ in found.new] == new
 
 
+@pytest.mark.parametrize(("parents", "new"), [([], [KNOWN]), ([CRASH], [])])
+def test_a_known_bug_is_new_in_a_case_that_the_parent_comes_through(parents, new):
+    parent = ScriptedBench({CASES[0]: [KNOWN], CASES[1]: parents})
+    found = tried(parent, ScriptedBench({CASES[0]: [KNOWN], CASES[1]: [KNOWN]}))
+    assert [x.finding for x, _ in found.new] == new
+
+
+def test_a_crash_that_replaces_another_in_one_case_is_new_in_the_next():
+    new = Finding(Kind.CRASH, "crashed in further")
+    found = tried(ScriptedBench({CASES[0]: [CRASH]}), ScriptedBench(dict.fromkeys(CASES, (new,))))
+    assert [(x.finding, names) for x, names in found.new] == [(new, [CASES[1]])]
+
+
+def test_a_leak_that_a_crash_of_the_parents_has_hidden_fails_no_fix():
+    found = tried(ScriptedBench({CASES[0]: [CRASH]}), ScriptedBench({CASES[0]: [LEAK]}))
+    assert ([x.finding for x, _ in found.uncovered], found.new) == ([LEAK], [])
+
+
+def test_a_parents_leak_excuses_no_other():
+    other, parent = Finding(Kind.LEAK, "more"), ScriptedBench({SCAN: [LEAK]})
+    found = tried(parent, ScriptedBench({SCAN: [LEAK, other]}), BOTH, is_thorough=True)
+    assert [x.finding for x, _ in found.new] == [other]
+
+
 def test_a_finding_whose_case_has_another_name_on_the_parent_is_not_new():
     found = tried(
         ScriptedBench({CASES[2]: [SPLAT]}), ScriptedBench({CASES[0]: [SPLAT]}, caller="h")
@@ -229,7 +254,7 @@ def test_a_symptom_that_does_not_repeat_hides_no_later_finding():
 
 
 def test_a_symptom_that_does_not_repeat_costs_no_scan_for_leaks():
-    child = ScriptedBench({BOTH[1]: [SPLAT], SCAN: [Finding(Kind.LEAK, "lost")]})
+    child = ScriptedBench({BOTH[1]: [SPLAT], SCAN: [LEAK]})
     child.flaky = BOTH[1:]
     ((symptom, witnesses),) = tried_with_both(child).new
     assert (symptom.finding.text, len(witnesses)) == ("lost", 1)

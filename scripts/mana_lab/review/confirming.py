@@ -76,9 +76,11 @@ class Confirmer:
             benches, labels = (self._parent, self._child), (parents_label(self._label), self._label)
             return list(pool.map(run, benches, labels))
 
-    def symptoms(self, results: Results, others: Results) -> list[_Entry]:
+    def symptoms(
+        self, results: Results, others: Results, *, are_alike: bool = False
+    ) -> list[_Entry]:
         """Those that the other side could have shown come first, and a hostile host's last."""
-        found = judging.only_in(results, others).values()
+        found = judging.only_in(results, others, are_alike=are_alike).values()
         ranked = sorted(
             found, key=lambda x: (judging.was_hidden(x, others), HOSTILE in x.finding.step)
         )
@@ -127,10 +129,10 @@ class Confirmer:
         room = _AT_ONCE if self._scope.is_thorough else max(_AT_ONCE - len(shown), 1)
         return [entry for entry in gone if fingerprint(entry[0].finding) not in shown][:room]
 
-    def confirm(self, before: Results, after: Results) -> None:
+    def confirm(self, before: Results, after: Results, *, are_alike: bool = True) -> None:
         """Until one more is confirmed, since one bug can have many symptoms."""
         found, earlier = self._found, len(self._found.new)
-        new = self.symptoms(after, before)
+        new = self.symptoms(after, before, are_alike=are_alike)
         gone = self._worth_confirming(self.symptoms(_could_be_mended(before, after), after))
         while (new or gone) and len(found.new) == earlier:
             wider = self._confirm_guesses(before, after, new[:_AT_ONCE], gone)

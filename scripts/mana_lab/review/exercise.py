@@ -34,6 +34,13 @@ def _places(hunk: Hunk, has_code: Collection[tuple[str, int]]) -> Iterator[tuple
     yield from [(line, True) for line in own] or [(hunk.added.start, False)]
 
 
+def has_unseen(change: Change, has_code: Collection[Line]) -> bool:
+    """Whether a hunk counts as run with its function, though it may be on any path through that."""
+    with_code = {(line.file, line.number) for line in has_code}
+    places = (place for hunk in change.hunks if hunk.is_code for place in _places(hunk, with_code))
+    return not all(has_own_code for _, has_own_code in places)
+
+
 def of(change: Change, has_code: Collection[Line], results: Results) -> list[ChangedLine]:
     results = dict(sorted(results.items(), key=lambda each: not is_test(each[0])))
     by_line: dict[tuple[str, int], list[str]] = defaultdict(list)

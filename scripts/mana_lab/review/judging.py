@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Which findings one build has and another lacks."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ..guest import health
@@ -11,7 +11,7 @@ from ..runner.watchdog import is_cut
 from ..suite import catalogue
 from ..sweep.scenes import is_false_success
 from . import csource
-from .names import is_case, is_of_cases, is_scan, is_test, recording_of
+from .names import is_case, is_of_cases, is_plain_failure, is_scan, recording_of
 from .records import Result, Results
 
 _CASES = "the cases"  # which are not the same on both sides, so they count as one test
@@ -31,76 +31,99 @@ def _scene(name: str, finding: Finding) -> tuple[str, str, str]:
 @dataclass
 class Symptom:
     finding: Finding
-    tests: list[str] = field(default_factory=list)
-    beside: set[str] = field(default_factory=set)  # the fingerprints of all that those tests have
+    # By each test that shows it, the fingerprints of all that test's findings
+    company: dict[str, set[str]] = field(default_factory=dict)
+
+    @property
+    def tests(self) -> list[str]:
+        return list(self.company)
 
     @property
     def sentence(self) -> str:
         return sentence(self.finding)
 
 
-def _failed(results: Results) -> set[str]:
-    return {x for x, each in results.items() if each.verdict == Verdict.FAIL and not is_case(x)}
+def _marks(result: Result) -> set[str]:
+    return set(map(fingerprint, _counted(result)))
+
+
+def _has_failed(name: str, results: Results) -> bool:
+    return name in results and results[name].verdict == Verdict.FAIL
 
 
 def _skips(results: Results, others: Results) -> Iterator[tuple[str, Finding]]:
-    if catalogue.FIRST in _failed(results):  # which skips all others
+    if _has_failed(catalogue.FIRST, results):  # which skips all others
         return
     for name, result in results.items():
         has_run = name in others and others[name].verdict == Verdict.PASS
-        is_own = is_test(name) and not is_scan(name) and not result.findings
+        is_own = not (is_of_cases(name) or is_scan(name) or result.findings)
         if has_run and is_own and result.verdict == Verdict.SKIP:
             yield name, Finding(Kind.CHECK, f"a test that ran before now skips: {result.reason}")
 
 
-def only_in(results: Results, others: Results) -> dict[str, Symptom]:
-    """By their fingerprints."""
+def only_in(results: Results, others: Results, *, are_alike: bool = True) -> dict[str, Symptom]:
+    """By their fingerprints. If the sides are alike, a case's name means the same call on both."""
     known = {_scene(name, x) for name, result in others.items() for x in _counted(result)}
     # A case has all that its operation has with no failure.
-    known |= {(_CASES, "", mark) for _, _, mark in known}
+    usual = {mark for scene, _, mark in known if scene != _CASES}
+    # Whatever its other cases have. Any other mishap than a failure may be a race.
+    unharmed = {
+        name
+        for name, each in others.items()
+        if are_alike and is_plain_failure(name)
+        if each.verdict == Verdict.PASS and _marks(each) <= usual
+    }
+
+    def is_new(name: str, finding: Finding) -> bool:
+        is_usual = is_of_cases(name) and fingerprint(finding) in usual
+        return not is_usual and (name in unharmed or _scene(name, finding) not in known)
+
     found = [(name, x) for name, result in results.items() for x in _counted(result)]
     symptoms: dict[str, Symptom] = {}
-    for name, finding in (*found, *_skips(results, others)):
-        if _scene(name, finding) not in known:
-            symptom = symptoms.setdefault(fingerprint(finding), Symptom(finding))
-            symptom.tests += [] if name in symptom.tests else [name]
-            symptom.beside.update(map(fingerprint, results[name].findings))
+    for name, finding in (each for each in (*found, *_skips(results, others)) if is_new(*each)):
+        symptom = symptoms.setdefault(fingerprint(finding), Symptom(finding))
+        symptom.company[name] = _marks(results[name])
     order = health.in_order(each.finding for each in symptoms.values())
     return {fingerprint(each): symptoms[fingerprint(each)] for each in order}
 
 
-def _breaks_off(name: str, results: Results) -> bool:
-    own = recording_of(name) if is_case(name) else name
-    return bool({catalogue.FIRST, own} & _failed(results))
+def _is_in(changed: Collection[str], finding: Finding) -> bool:
+    return not csource.words_in(first_line(finding)).isdisjoint(changed)
 
 
 def _is_the_like(new: Finding, old: Finding, changed: Collection[str]) -> bool:
-    """Of one case. Their words may differ, since a patch renames functions and mends faults."""
-
-    def is_in_change(finding: Finding) -> bool:
-        return not csource.words_in(first_line(finding)).isdisjoint(changed)
-
-    def is_corruption(finding: Finding) -> bool:
-        return finding.is_corruption
-
+    """Their words may differ, since a patch renames functions and mends faults."""
     # A patch answers for a fault that it draws into its own code, hides from the user, or makes
     # into a corruption of memory.
-    aggravations = (is_in_change, is_false_success, is_corruption)
+    aggravations: list[Callable[[Finding], bool]] = [
+        lambda finding: _is_in(changed, finding),
+        is_false_success,
+        lambda finding: finding.is_corruption,
+    ]
     return new.kind == old.kind and not any(is_so(new) and not is_so(old) for is_so in aggravations)
 
 
-def was_hidden(symptom: Symptom, parent: Results, changed: Collection[str] = ()) -> bool:
-    """Each test that shows it had broken off on the parent, for a fault of its own."""
-
-    def is_like(old: Finding) -> bool:
-        is_replaced = fingerprint(old) not in symptom.beside
-        return is_replaced and _is_the_like(symptom.finding, old, changed)
-
-    cases = [parent[name] for name in symptom.tests if is_case(name) and name in parent]
-    had_the_like = [any(map(is_like, each.findings)) for each in cases]
-    if had_the_like and all(had_the_like) and all(map(is_case, symptom.tests)):
+def _hides(name: str, symptom: Symptom, parent: Results, changed: Collection[str] = ()) -> bool:
+    """Whether the parent may have that fault too, though this test of it could not show it."""
+    new, old = symptom.finding, parent.get(name, Result(name, Verdict.PASS))
+    before = [catalogue.FIRST, *([recording_of(name)] if is_case(name) else [])]
+    before += [] if is_case(name) or is_scan(name) else [name]
+    if any(_has_failed(each, parent) for each in before):
+        return not _is_in(changed, new) or any(_is_in(changed, x) for x in old.findings)
+    if not (is_case(name) or is_scan(name)):
+        return False
+    is_unscanned = is_scan(name) and is_of_cases(name) and old.verdict == Verdict.SKIP
+    cases = [each for x, each in parent.items() if is_case(x)] if is_unscanned else [old]
+    if new.kind == Kind.LEAK and any(x.kind in health.LOSSES for y in cases for x in y.findings):
         return True
-    return all(_breaks_off(name, parent) for name in symptom.tests)
+    replaced = (x for x in old.findings if fingerprint(x) not in symptom.company[name])
+    return any(_is_the_like(new, each, changed) for each in replaced)
+
+
+def was_hidden(symptom: Symptom, parent: Results, changed: Collection[str] = ()) -> bool:
+    """In each test that shows it, of those that the parent has run."""
+    names = [name for name in symptom.tests if name in parent] or symptom.tests
+    return all(_hides(name, symptom, parent, changed) for name in names)
 
 
 def witnesses(
@@ -108,7 +131,7 @@ def witnesses(
 ) -> list[str]:
     """The least that should show it again. A leak needs all that came before its scan."""
     name = min(
-        symptom.tests, key=lambda x: (_breaks_off(x, others), is_scan(x), results[x].seconds)
+        symptom.tests, key=lambda x: (_hides(x, symptom, others), is_scan(x), results[x].seconds)
     )
     if is_of_cases(name) and is_scan(name):
         return list(filter(is_case, results))

@@ -10,7 +10,7 @@ from ..sweep.operations import OF_THE_PF, OPERATIONS
 from ..sweep.replies import OF_THE_HEADER
 from ..sweep.tracer import Point
 from .change import Change
-from .names import is_case, recording_of
+from .names import is_case, is_plain_failure, recording_of
 from .records import Result, Results
 
 MOST_CASES = 32
@@ -111,10 +111,6 @@ def cases(change: Change, recorded: Results) -> list[str]:
     return list(map(str, dict.fromkeys(ranked)))
 
 
-def plain_failures(names: Iterable[str]) -> list[str]:
-    return [name for name in names if not Case.parse(name).how]
-
-
 def seconds(due: Sequence[str], known: Results) -> float:
     """That the cases will take. Each costs about as much as the quickest recording."""
     times = [
@@ -139,7 +135,7 @@ def telling(change: Change, clean: Results, tried: Results) -> list[str]:
     functions = change.functions | change.callers
     seen, found = {line for each in clean.values() for line in each.lines}, {}
     # A plain failure shows a fix best, since the device's rules still hold after it.
-    for name in sorted(filter(is_case, tried), key=lambda x: bool(Case.parse(x).how)):
+    for name in sorted(filter(is_case, tried), key=lambda x: not is_plain_failure(x)):
         if new := {line for line in tried[name].lines - seen if line.function in functions}:
             found[name] = any((line.file, line.number) in change.lines for line in new)
             seen |= new

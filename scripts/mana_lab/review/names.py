@@ -13,6 +13,10 @@ def is_case(name: str) -> bool:
     return name.count(":") >= 2
 
 
+def is_plain_failure(name: str) -> bool:
+    return name.count(":") == 2
+
+
 def is_test(name: str) -> bool:
     return ":" not in name and name != BEHAVIOUR
 

@@ -11,7 +11,7 @@ from .bench import Bench
 from .change import Change
 from .confirming import Confirmer, Evidence, parents_label
 from .lookout import Lookout
-from .names import BEHAVIOUR, is_case, is_of_cases
+from .names import BEHAVIOUR, is_case, is_of_cases, is_plain_failure
 from .records import Results
 from .scope import Scope
 
@@ -58,19 +58,27 @@ class Pair:
         second = difference(*self._confirmer.again([BEHAVIOUR]))
         return {what: sides for what, sides in second.items() if what in first}
 
-    def _parents_cases(self, clean: Results, tried: Results) -> list[str]:
-        """Only those that a finding has to be set against, or that may show a fix at work."""
-        change, known = self._change, self._known
+    def _suspects(self, tried: Results) -> set[str]:
+        """The cases that have a finding, and those that may have caused a leak"""
+        entries = self._confirmer.symptoms(tried, self._known)
+        likeliest = (self._confirmer.likeliest(entry, tried) for entry in entries)
+        return {x for symptom, names in likeliest for x in (*symptom.tests, *names) if is_case(x)}
+
+    def _weigh_cases(self, tried: Results, earlier: Collection[str]) -> None:
+        """The parent gets those that a finding has to be set against, or that may show a fix."""
+        change, known, clean = self._change, self._known, self._found.clean
+        suspects = self._suspects(tried)
+        are_alike = mishaps.are_alike(clean, known, suspects)
         if self._scope.is_narrowed:
-            return list(filter(is_case, self._scope.cases))
-        symptoms = self._confirmer.symptoms(tried, known)
-        suspects = {
-            name for entry in symptoms for name in self._confirmer.likeliest(entry, tried)[1]
-        }
-        if suspects and not mishaps.are_alike(clean, known, suspects):
+            names = list(self._scope.cases)
+        elif suspects and not are_alike:
             recorded = {name: each for name, each in known.items() if name in clean}
-            return mishaps.cases(change, recorded)[: max(len(tried), mishaps.MOST_CASES)]
-        return [*suspects, *mishaps.telling(change, clean, tried)]
+            names = mishaps.cases(change, recorded)[: max(len(tried), mishaps.MOST_CASES)]
+        else:
+            names = [*suspects, *mishaps.telling(change, clean, tried)]
+        title = f"{self._parents_label}, with failures"
+        old = self._parent.run({*filter(is_case, [*names, *earlier])}, title)
+        self._confirmer.confirm(old | known, tried, are_alike=are_alike)
 
     @property
     def _is_over(self) -> bool:
@@ -86,9 +94,7 @@ class Pair:
         self._confirmer.confirm(known, {name: results[name] for name in clean if name in results})
         tried = {name: each for name, each in results.items() if is_of_cases(name)}
         if tried and not self._is_over:
-            names = {*self._parents_cases(clean, tried), *filter(is_case, earlier)}
-            old = self._parent.run(names, f"{self._parents_label}, with failures")
-            self._confirmer.confirm(old | known, tried)
+            self._weigh_cases(tried, earlier)
 
     def _stage(self, names: Collection[str], title: str, earlier: Collection[str] = ()) -> None:
         """If what has stopped it is no finding, it starts again: a leak needs the whole boot."""
@@ -135,9 +141,11 @@ class Pair:
             own = scope.cases if scope.is_narrowed else mishaps.cases(self._change, found.results)
             later.update(own if scope.is_thorough else own[: mishaps.MOST_CASES])
             self._stage(later, f"{label}, with further tests and failures", earlier)
-            more = mishaps.plain_failures(x for x in own if x not in later)[: mishaps.MOST_CASES]
+            more = [x for x in own if is_plain_failure(x) and x not in later][: mishaps.MOST_CASES]
             if (spare or more) and self._has_unrun_lines():
                 self._stage([*spare, *more], f"{label}, for the lines that have not run")
+            elif more and exercise.has_unseen(self._change, self._child.lines_with_code()):
+                self._stage(more, f"{label}, for what it deletes")
             found.cases_left_out = [name for name in own if name not in found.results]
         found.has_stopped = self._is_over
         found.tests_left_out = [name for name in spare if name not in found.results]
