@@ -62,6 +62,7 @@ class Operation:
     unseen: Sequence[str] = ()  # its points that are no call of the driver's
     test: Definition | None = None  # which runs in place of the command
     leaves_port_up: bool = True
+    sets_up: bool = False  # what the driver makes use of only once a port comes up
     has_rdma: bool = True  # whose probe and removal take most of a case's time
     can_be_retried: bool = True  # or else a driver may give the device up when it fails
 
@@ -119,6 +120,7 @@ _OF_ANY_FUNCTION = [
         lambda *_: None,
         unseen=(*REGISTERS, OF_A_REPLY, _ANNOUNCING),
         leaves_port_up=False,
+        sets_up=True,
     ),
     _of_ethernet("port-up", _on_the_port("ip link set {upper} up"), _bound),
 ]

@@ -231,6 +231,9 @@ def _try(case: Case, guest: Guest) -> None:
         has_struck = ending.has_struck
         if case.how == PAUSE and (harm := _harm_of_a_pause(operation, guest, ending.error)):
             guest.note(f"{operation.name} fails if a CPU is held up: {harm}")
+        if operation.sets_up and has_struck and not ending.error and case.kind != Kind.EVENT:
+            port = net.of(guest, is_connected=False).first
+            guest.vm.try_run(f"{net.shrinking(port)}ip link set {port.upper} up")
         if operation.can_be_retried and has_struck and case.is_a_passing_failure:
             if problem := _afterwards(operation, guest, command, ending.error):
                 guest.note(problem)
