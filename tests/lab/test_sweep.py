@@ -2,8 +2,8 @@
 """Which cases a sweep tries, and what it makes of their findings."""
 
 import json
-from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 from hypothesis import given
@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 
 from mana_lab.base.errors import DriverError, UsageError
 from mana_lab.guest import health
-from mana_lab.guest.health import Finding, Scene, Verdict
+from mana_lab.guest.health import Finding, Scene
 from mana_lab.images.kernel.lines import Line
+from mana_lab.review import bench
 from mana_lab.runner import output, trials
+from mana_lab.runner.results import Outcome, Trial
 from mana_lab.runner.setup import Request
 from mana_lab.suite.definition import Turn
 from mana_lab.sweep import campaign, cases, planning, replies, scenes
@@ -196,36 +198,48 @@ def test_a_sabotaged_test_is_judged_only_by_the_checkers():
     assert [each.kind for each in found] == [health.Kind.LEAK]
 
 
-def swept(monkeypatch, tmp_path, leaking, crashing):
-    """With machines that leak in one case, and are lost in another"""
+LEAKING, CRASHING = "mtu:FENCE_RQ:1", "mtu:FENCE_RQ:3"
+PLANNED = [Case("mtu", "FENCE_RQ", nth) for nth in range(1, 50)]
 
-    def try_kernel(_title, number, _kernel, tests, _request, _meter, note):
-        boots, has_leaked = {}, set()
+
+@pytest.fixture
+def fragile_machines(monkeypatch, tmp_path):
+    """They leak in one case, and are lost in another."""
+
+    def try_kernel(title, number, _kernel, tests, _request, _meter, note, _enough=None):
+        boots, has_leaked, trial = {}, set(), Trial(title)
         for test in tests:
             boot = f"{number}-{test.rig.name}-{boots.setdefault(test.rig, 0)}"
-            has_leaked |= {boot} if test.name == leaking else set()
+            has_leaked |= {boot} if test.name == LEAKING else set()
             findings = [LEAK] if test.turn == Turn.LEAK_SCAN and boot in has_leaked else []
-            if test.name == crashing:
+            if test.name == CRASHING:
                 findings, boots[test.rig] = [Finding(health.Kind.CRASH, "oops")], 1
-            files, verdict = Files(Path(boot)), health.verdict(findings)
-            note(
-                SimpleNamespace(
-                    test=test, files=files, findings=findings, verdict=verdict, skipped=""
-                )
-            )
-        return SimpleNamespace(outcomes=[SimpleNamespace(verdict=Verdict.PASS)], notes=[])
+            trial.outcomes.append(outcome := Outcome.of(test.name, findings, ""))
+            own = {"findings": findings, "verdict": outcome.verdict, "skipped": ""}
+            note(SimpleNamespace(test=test, files=Files(tmp_path / boot), **own))
+        return trial
 
     monkeypatch.setattr(trials, "try_kernel", try_kernel)
-    results, planned = {}, [Case("mtu", "FENCE_RQ", nth) for nth in range(1, 50)]
+
+
+@pytest.mark.usefixtures("fragile_machines")
+def test_a_leak_is_traced_to_its_case_even_past_a_crash(tmp_path):
     engine = campaign.Campaign(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), float("inf"))
-    engine.try_all(planned, lambda result: results.update({result.case: result}))
-    assert sorted(results, key=planned.index) == planned
-    return {str(case): each.findings[0].kind for case, each in results.items() if each.findings}
+    results = {}
+    engine.try_all(PLANNED, lambda result: results.update({result.case: result}))
+    assert sorted(results, key=PLANNED.index) == PLANNED
+    found = {str(case): each.findings[0].kind for case, each in results.items() if each.findings}
+    assert found == {LEAKING: "leak", CRASHING: "crash"}
 
 
-def test_a_leak_is_traced_to_its_case_even_past_a_crash(monkeypatch, tmp_path):
-    leaking, crashing = "mtu:FENCE_RQ:7", "mtu:FENCE_RQ:20"
-    assert swept(monkeypatch, tmp_path, leaking, crashing) == {leaking: "leak", crashing: "crash"}
+@pytest.mark.usefixtures("fragile_machines")
+def test_a_review_finds_a_leak_even_past_a_crash(monkeypatch, tmp_path):
+    for name in ("line_coverage", "setup"):
+        monkeypatch.setattr(bench, name, MagicMock())
+    monkeypatch.setattr(bench, "Records", lambda *_: MagicMock(read=lambda _: None))
+    own = bench.Bench(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), [])
+    results = own.run([str(case) for case in PLANNED[:4]], "patch")
+    assert {x.kind for each in results.values() for x in each.findings} == {"leak", "crash"}
 
 
 def report(setup="same"):
