@@ -10,11 +10,24 @@ from .health import LeakError
 DEBUGFS = "/sys/kernel/debug/mana"
 
 _MARK = "left: "
+# Sets $extra to the references that are not those of other modules. A service's work takes one.
+_COUNTING = """
+    extra=0; [ ! -e /sys/module/mana/refcnt ] || read -r extra < /sys/module/mana/refcnt
+    for x in /sys/module/mana/holders/*; do [ ! -e "$x" ] || extra=$((extra - 1)); done
+"""
+SETTLING_SECONDS = 120
+# A command that waits for such work, which would otherwise end in the next case
+SETTLING = f"""
+    for pause in 1 2 3 4; do
+        {_COUNTING} [ $extra = 0 ] || sleep {SETTLING_SECONDS // 4}
+    done
+"""
 # A command that starts no program, and so costs a case nothing
 LISTING = f"""
     if cd {ADAPTER_IN_SYSFS} 2>/dev/null && [ ! -e driver ]; then
         read -r users < enable; [ $users = 0 ] || echo "{_MARK}the PCI function is still enabled"
         for x in {DEBUGFS}/*; do [ ! -e "$x" ] || echo "{_MARK}$x is still there"; done
+        {_COUNTING} [ $extra = 0 ] || echo "{_MARK}it still holds its own module"
     fi
 """
 _MAPPINGS = f"head -n 1 {ADAPTER_IN_SYSFS}/resource; grep phys= /proc/vmallocinfo || :"

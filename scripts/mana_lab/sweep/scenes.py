@@ -86,7 +86,8 @@ def _scene(
         with guest.step(label, () if is_orderly else rules.names(), _ANY_COMPLAINT):
             yield operation.command(guest, cabling)
             # A driver waits minutes for a send whose completion was spoilt.
-            output = vm.run(unbinding, vm.machine.seconds * (1 if is_orderly else 5))
+            seconds = holdings.SETTLING_SECONDS + vm.machine.seconds * (1 if is_orderly else 5)
+            output = vm.run(holdings.SETTLING + unbinding, seconds)
             guest.inquest.errors += holdings.errors(holdings.listed(output) - held)
             if not is_orderly:
                 vm.run(f"echo 1 | tee {ADAPTER_IN_SYSFS}/reset")
