@@ -10,6 +10,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..base import process
 from ..base.errors import DriverError, LabError
@@ -26,6 +27,7 @@ from ..runner.setup import Request
 from ..suite import catalogue
 from ..suite.definition import Definition, Turn
 from ..suite.families import leaks
+from ..vm.files import Files
 from . import scenes
 from .cases import Case
 from .operations import ALL
@@ -109,6 +111,8 @@ class Campaign:
 
         tests, number, meter = list(map(self._fitted, tests)), next(self._numbers), self._meter
         trial = trials.try_kernel(title, number, self._kernel, tests, self._request, meter, note)
+        for logs in trial.logs:  # of which a whole sweep would keep tens of gigabytes
+            Files(Path(logs)).initramfs.unlink(missing_ok=True)
         if meter:
             self._lines.update(meter.read_each(stretches)[""])
         if errors := [each for each in trial.outcomes if each.verdict == Verdict.ERROR]:
