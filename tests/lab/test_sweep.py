@@ -173,12 +173,12 @@ def test_the_rdma_drivers_probe_is_folded_whoever_has_caused_it():
 
 
 def test_periodic_work_has_its_cases_in_one_operation():
-    recorded = {
-        "mtu": [point(1, 5), point(2, 9), Point("FENCE_RQ", 3, ())],
-        "statistics": [point(1, 5)],
-    }
-    plain = [str(case) for case in planning.every_case(recorded) if not case.how]
-    assert plain == ["mtu:FENCE_RQ:2", "statistics:FENCE_RQ:1"]
+    periodic = Point("FENCE_RQ", 1, (Line("a.c", 1, "send"), Line("a.c", 20, "work")))
+    points = planning.every_case(
+        {"mtu": [periodic, point(2, 9, ("",)), Point("FENCE_RQ", 3, ())], "statistics": [periodic]}
+    )
+    planned = planning.choose(points, ["mtu", "statistics"])
+    assert list(map(str, planned)) == ["mtu:FENCE_RQ:2", "statistics:FENCE_RQ:1"]
 
 
 def test_a_new_line_goes_before_a_repeat():

@@ -49,7 +49,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("time").add_argument
     add("--timing", choices=PRESETS, help="use the cycle model, and write a timeline")
     add("--deterministic", action="store_true", help="repeat cycle for cycle")
-    add("--seed", type=_seed, metavar="SEED", help="deterministic, with this seed's jitter")
+    add(
+        "--seed",
+        type=_seed,
+        metavar="SEED",
+        help="with this seed's jitter; deterministic on one CPU",
+    )
     add("--seeds", type=arguments.positive, metavar="N", help="try N seeds, until one fails")
     add("--record", action="store_true", help="keep what it takes to replay the run")
     add("--replay", type=arguments.directory, metavar="LOGS", help="only replay this recording")

@@ -110,7 +110,7 @@ class Bench:
                 return kept
         results, is_cut, lost = self._try(names, title, lookout)
         if lost and not is_cut:
-            again, is_cut, _ = self._try(lost, f"{title}, for leaks that a crash hid", lookout)
+            again, _, _ = self._try(lost, f"{title}, for leaks that a crash hid", None)
             results |= {x: _with_earlier(each, results) for x, each in again.items() if is_scan(x)}
         self.records.write(cut if is_cut else whole, results)
         if lookout and not is_cut:

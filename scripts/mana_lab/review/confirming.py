@@ -65,6 +65,7 @@ class Confirmer:
     ) -> None:
         self._parent, self._child = sides
         self._scope, self._change, self._label, self._found = scope, change, label, found
+        self._are_alike = False  # the two sides' cases, of the results that are being confirmed
 
     def again(self, names: Collection[str]) -> list[Results]:
         """Both sides run the same few, since a kernel says some things only once in a boot."""
@@ -76,11 +77,9 @@ class Confirmer:
             benches, labels = (self._parent, self._child), (parents_label(self._label), self._label)
             return list(pool.map(run, benches, labels))
 
-    def symptoms(
-        self, results: Results, others: Results, *, are_alike: bool = False
-    ) -> list[_Entry]:
+    def symptoms(self, results: Results, others: Results) -> list[_Entry]:
         """Those that the other side could have shown come first, and a hostile host's last."""
-        found = judging.only_in(results, others, are_alike=are_alike).values()
+        found = judging.only_in(results, others, are_alike=self._are_alike).values()
         ranked = sorted(
             found, key=lambda x: (judging.was_hidden(x, others), HOSTILE in x.finding.step)
         )
@@ -103,9 +102,11 @@ class Confirmer:
         """Return the new ones that did not repeat."""
         found = self._found
         old, again = self.again({name for _, witnesses in (*new, *gone) for name in witnesses})
-        is_new, is_gone = judging.only_in(again, old), judging.only_in(old, again)
+        is_new = judging.only_in(again, old, are_alike=self._are_alike)
+        is_gone = judging.only_in(old, again, are_alike=self._are_alike)
         for entry in (each for each in new if fingerprint(each[0].finding) in is_new):
             is_old = judging.was_hidden(entry[0], before | old, self._change.functions)
+            is_old |= judging.was_unscanned(*entry, old, again)
             (found.uncovered if is_old else found.new).append(entry)
             if not is_old:
                 say(f"    {self._label}: confirmed: {entry[0].sentence}")
@@ -129,10 +130,11 @@ class Confirmer:
         room = _AT_ONCE if self._scope.is_thorough else max(_AT_ONCE - len(shown), 1)
         return [entry for entry in gone if fingerprint(entry[0].finding) not in shown][:room]
 
-    def confirm(self, before: Results, after: Results, *, are_alike: bool = True) -> None:
+    def confirm(self, before: Results, after: Results, *, are_alike: bool = False) -> None:
         """Until one more is confirmed, since one bug can have many symptoms."""
         found, earlier = self._found, len(self._found.new)
-        new = self.symptoms(after, before, are_alike=are_alike)
+        self._are_alike = are_alike
+        new = self.symptoms(after, before)
         gone = self._worth_confirming(self.symptoms(_could_be_mended(before, after), after))
         while (new or gone) and len(found.new) == earlier:
             wider = self._confirm_guesses(before, after, new[:_AT_ONCE], gone)

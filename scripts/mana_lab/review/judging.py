@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Which findings one build has and another lacks."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ..guest import health
@@ -61,7 +61,7 @@ def _skips(results: Results, others: Results) -> Iterator[tuple[str, Finding]]:
             yield name, Finding(Kind.CHECK, f"a test that ran before now skips: {result.reason}")
 
 
-def only_in(results: Results, others: Results, *, are_alike: bool = True) -> dict[str, Symptom]:
+def only_in(results: Results, others: Results, *, are_alike: bool = False) -> dict[str, Symptom]:
     """By their fingerprints. If the sides are alike, a case's name means the same call on both."""
     known = {_scene(name, x) for name, result in others.items() for x in _counted(result)}
     # A case has all that its operation has with no failure.
@@ -108,14 +108,11 @@ def _hides(name: str, symptom: Symptom, parent: Results, changed: Collection[str
     new, old = symptom.finding, parent.get(name, Result(name, Verdict.PASS))
     before = [catalogue.FIRST, *([recording_of(name)] if is_case(name) else [])]
     before += [] if is_case(name) or is_scan(name) else [name]
-    if any(_has_failed(each, parent) for each in before):
-        return not _is_in(changed, new) or any(_is_in(changed, x) for x in old.findings)
+    if failed := [parent[each] for each in before if _has_failed(each, parent)]:
+        earlier = (finding for each in failed for finding in each.findings)
+        return not _is_in(changed, new) or any(_is_in(changed, x) for x in earlier)
     if not (is_case(name) or is_scan(name)):
         return False
-    is_unscanned = is_scan(name) and is_of_cases(name) and old.verdict == Verdict.SKIP
-    cases = [each for x, each in parent.items() if is_case(x)] if is_unscanned else [old]
-    if new.kind == Kind.LEAK and any(x.kind in health.LOSSES for y in cases for x in y.findings):
-        return True
     replaced = (x for x in old.findings if fingerprint(x) not in symptom.company[name])
     return any(_is_the_like(new, each, changed) for each in replaced)
 
@@ -124,6 +121,18 @@ def was_hidden(symptom: Symptom, parent: Results, changed: Collection[str] = ())
     """In each test that shows it, of those that the parent has run."""
     names = [name for name in symptom.tests if name in parent] or symptom.tests
     return all(_hides(name, symptom, parent, changed) for name in names)
+
+
+def was_unscanned(symptom: Symptom, names: Iterable[str], parent: Results, child: Results) -> bool:
+    """A leak in those cases may be old, if one of them has cost only the parent its machine."""
+
+    def is_lost(result: Result) -> bool:
+        others = (each for each in result.findings if each.kind != Kind.LEAK)
+        return any(each.is_failure or each.kind in health.LOSSES for each in others)
+
+    cases = (name for name in names if is_case(name) and name in parent and name in child)
+    is_mended = any(is_lost(parent[name]) and not is_lost(child[name]) for name in cases)
+    return symptom.finding.kind == Kind.LEAK and is_mended
 
 
 def witnesses(

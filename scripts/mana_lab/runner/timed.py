@@ -41,7 +41,7 @@ class Timing:
         if not (self.is_deterministic or self.seeds):
             return Pace.RECORD if self.is_recorded else Pace.HOST
         if self.is_recorded:
-            raise UsageError("a deterministic run needs no recording; leave out --record")
+            raise UsageError("a seeded or deterministic run is not recorded; leave out --record")
         # CPUs that took turns would hide the races between them.
         is_parallel = _has_several_cpus(request) and not self.is_deterministic
         return Pace.HOST if is_parallel else Pace.DETERMINISTIC
@@ -85,6 +85,10 @@ class Timing:
                 trial.notes.append(f"Seed {seed} failed. {again}:\n  {command_for(seed)}")
             elif trial.status() == ExitStatus.PASSED:
                 tried = f"Seeds {first} to {seed}" if seed != first else f"Seed {seed}"
-                rest = " For races between CPUs, add --cpus 2." if is_exact else ""
+                rest = (
+                    " For races between CPUs, add --cpus 2."
+                    if is_exact and not self.is_deterministic
+                    else ""
+                )
                 trial.notes.append(f"{tried} passed.{rest}")
         return trials

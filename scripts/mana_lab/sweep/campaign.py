@@ -169,9 +169,8 @@ class Campaign:
 
         tests = scenes.on_machine(riskiest_first(group, self._kernel.upstream))
         title = f"{len(tests)} cases"
-        trial = self._run(title, [*map(self._in_time, tests), *leaks.scans(tests)], note)
-        has_scans = leaks.NO_KMEMLEAK not in trial.notes
-        return [*filter(None, again), *(_groups(unscanned.lost) if has_scans else [])]
+        self._run(title, [*map(self._in_time, tests), *leaks.scans(tests)], note)
+        return [*filter(None, again), *_groups(unscanned.lost)]
 
     def try_all(self, cases: Sequence[Case], on_result: Callable[[Result], None]) -> None:
         """A case may get a second result, which replaces its first."""

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..images.kernel import driver
 from ..images.kernel.lines import Line
-from .cases import OF_AN_EVENT, OF_RDMA, Case, Kind
+from .cases import OF_AN_EVENT, OF_RDMA, Case, Kind, is_command
 from .operations import IDLING
 from .replies import OF_THE_HEADER
 from .tracer import Point
@@ -20,15 +20,10 @@ _READING_FRAMES = 6  # three that send a command, the one that reads its reply, 
 
 
 def every_case(recorded: Recorded) -> dict[Case, Point]:
-    """What a driver does by the clock falls into any other operation only by chance."""
-    idling = (point for point in recorded.get(IDLING, ()) if point.stack)
-    # One that comes as the recording ends has no stack.
-    periodic = {(point.target, stack) for point in idling for stack in (point.stack, ())}
     return {
         Case(operation, point.target, point.nth, how): point
         for operation, points in recorded.items()
         for point in points
-        if operation == IDLING or (point.target, point.stack) not in periodic
         for how in point.hows
     }
 
@@ -97,10 +92,23 @@ def is_meant(case: Case, wanted: str) -> bool:
     return parts == (own if len(parts) > 2 else own[: len(parts)])
 
 
+def _without_chance(points: Mapping[Case, Point]) -> dict[Case, Point]:
+    """What a driver does by the clock falls into any other operation only now and then."""
+    idling = [at for x, at in points.items() if x.operation == IDLING and is_command(x.target)]
+    senders = {point.stack[-1].function for point in idling if point.stack}
+    commands = {point.target for point in idling if point.stack}
+
+    def is_periodic(point: Point) -> bool:
+        # One that comes as the recording ends has no stack.
+        return point.stack[-1].function in senders if point.stack else point.target in commands
+
+    return {x: at for x, at in points.items() if x.operation == IDLING or not is_periodic(at)}
+
+
 def choose(points: Mapping[Case, Point], wanted: Sequence[str]) -> list[Case]:
     """Whoever names a target gets each of its cases, alike or not."""
     broad = [each for each in wanted if ":" not in each]
     narrow = [each for each in wanted if ":" in each]
     offered = {x: at for x, at in points.items() if any(is_meant(x, each) for each in broad)}
     named = [x for x in points if any(is_meant(x, each) for each in narrow)]
-    return list(dict.fromkeys([*named, *folded(offered)]))
+    return list(dict.fromkeys([*named, *folded(_without_chance(offered))]))

@@ -74,11 +74,13 @@ def _scene(
     vm, cabling = guest.vm, net.of(guest, is_connected=False)
     has_rdma = operation.has_rdma and not vm.machine.why_no_verbs
     probing = f"[ ! -d {AUXILIARY} ] || echo {has_rdma:d} > {AUXILIARY}/drivers_autoprobe"
-    unbinding = plugging.unbinding(cabling) + holdings.LISTING
+    unbinding = plugging.unbinding(cabling) + holdings.SETTLING + holdings.LISTING
+    if synthetic := cabling.first.synthetic:  # which may leave its XDP program with the port
+        unbinding = f"ip link set {synthetic} xdpdrv off; {unbinding}"
     # In this order, since the modprobe that counts lines ends by binding every device.
     held = holdings.listed(vm.run((_LOADING if has_rdma else "") + unbinding + probing))
-    if cabling.first.synthetic:  # or it would bring the port up at a time of its own
-        vm.run(f"ip link set {cabling.first.synthetic} down")
+    if synthetic:  # or it would bring the port up at a time of its own
+        vm.run(f"ip link set {synthetic} down")
     operation.prepare(guest, cabling)
     for need in operation.needs:
         need.check(guest)
@@ -86,7 +88,7 @@ def _scene(
         with guest.step(label, () if is_orderly else rules.names(), _ANY_COMPLAINT):
             yield operation.command(guest, cabling)
             # A driver waits minutes for a send whose completion was spoilt.
-            seconds = holdings.SETTLING_SECONDS + vm.machine.seconds * (1 if is_orderly else 5)
+            seconds = 2 * holdings.SETTLING_SECONDS + vm.machine.seconds * (1 if is_orderly else 5)
             output = vm.run(holdings.SETTLING + unbinding, seconds)
             guest.inquest.errors += holdings.errors(holdings.listed(output) - held)
             if not is_orderly:

@@ -8,8 +8,6 @@ from ...guest.health import LeakError
 from .. import net
 from ..definition import Definition, Turn
 
-NO_KMEMLEAK = "With no kmemleak, leaks of memory could not be found."
-
 # The stack keeps a few frames on each CPU, until that next receives.
 _FLUSH = """
     for cpu in /sys/devices/system/cpu/cpu[0-9]*; do
@@ -22,7 +20,7 @@ _FLUSH = """
 def _scan(guest: Guest) -> None:
     """Unload the drivers, and look for objects, memory, pages, mappings and XDP programs."""
     if not guest.has_kmemleak:
-        guest.inquest.notes.append(NO_KMEMLEAK)
+        guest.inquest.notes.append("With no kmemleak, leaks of memory could not be found.")
     if guest.synthetic:  # which would keep its XDP program
         guest.vm.run(f"ip link set {guest.synthetic} xdpdrv off")
     guest.unload()
