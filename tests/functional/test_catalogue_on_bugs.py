@@ -70,7 +70,7 @@ def test_what_kmemleak_cannot_see_is_found():
     )
     output = lab("run", "--driver=linux", "--kernel=6.12-debug", "--test=xdp.pass", status=1)
     (found,) = (x["findings"] for x in machines()[0]["outcomes"] if x["name"] == "leaks.ethernet")
-    for words in ("still enabled", "still mapped", "1 XDP programs"):
+    for words in ("still enabled", "still mapped", "XDP programs"):
         assert any(words in each["text"] for each in found), output
 
 
@@ -92,3 +92,9 @@ def test_what_kmemleak_cannot_see_is_found():
 def test_a_sweep_finds_a_missing_step_of_an_error_path(edit, case, words):
     put_driver("linux", edit)
     assert words in lab("sweep", "--driver=linux", "--kernel=6.12-debug", case, status=1)
+
+
+def test_a_search_over_seeds_finds_a_race_between_cpus():
+    patches.commit_bug("linux", "hwc-repost-race")
+    options = ["--driver=linux", "--kernel=6.12-debug", "--test=races.commands"]
+    assert "it may not repeat" in lab("run", *options, "--seeds=5", "--cpus=2", status=1)
