@@ -11,7 +11,7 @@ import pytest
 
 from mana_lab.guest.health import Finding, Kind, Verdict
 from mana_lab.images.kernel.lines import Line
-from mana_lab.review import change
+from mana_lab.review import change, exercise
 from mana_lab.review.lookout import Lookout
 from mana_lab.review.names import BEHAVIOUR, recording_of
 from mana_lab.review.records import Result
@@ -223,6 +223,19 @@ def test_a_case_that_fails_on_both_sides_is_the_patchs_if_the_user_is_no_longer_
     for sides, verdict in (((old, new), "new"), ((new, old), "uncovered")):
         found = tried(*(ScriptedBench({CASES[0]: [each]}) for each in sides))
         assert {symptom.finding for symptom, _ in getattr(found, verdict)} == {sides[1]}
+
+
+@pytest.mark.parametrize(
+    ("after", "is_unseen"),
+    [
+        (SOURCE.replace("\tif (a())\n\t\treturn -1;\n", ""), True),
+        (SOURCE.replace("-1", "-2"), False),
+        (SOURCE + "struct s {\n\tint more;\n};\n", False),
+    ],
+)
+def test_only_a_step_that_is_taken_out_calls_for_more_failures(after, is_unseen):
+    altered = change.between({"a.c": SOURCE}, {"a.c": after})
+    assert exercise.has_unseen(altered, LINES) == is_unseen
 
 
 def test_the_spared_tests_run_while_a_changed_line_has_not():

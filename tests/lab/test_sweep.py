@@ -238,7 +238,7 @@ def test_a_review_finds_a_leak_even_past_a_crash(monkeypatch, tmp_path):
         monkeypatch.setattr(bench, name, MagicMock())
     monkeypatch.setattr(bench, "Records", lambda *_: MagicMock(read=lambda _: None))
     own = bench.Bench(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), [])
-    results = own.run([str(case) for case in PLANNED[:4]], "patch")
+    results = own.run([str(case) for case in PLANNED[:4]], "patch", is_again=True)
     assert {x.kind for each in results.values() for x in each.findings} == {"leak", "crash"}
 
 

@@ -109,7 +109,8 @@ class Bench:
             if lookout.enough.is_set():
                 return kept
         results, is_cut, lost = self._try(names, title, lookout)
-        if lost and not is_cut:
+        # A parent's leak matters only beside the patch's, and is then looked for again.
+        if lost and not is_cut and (lookout or is_again):
             again, _, _ = self._try(lost, f"{title}, for leaks that a crash hid", None)
             results |= {x: _with_earlier(each, results) for x, each in again.items() if is_scan(x)}
         self.records.write(cut if is_cut else whole, results)

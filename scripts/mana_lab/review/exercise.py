@@ -35,10 +35,15 @@ def _places(hunk: Hunk, has_code: Collection[tuple[str, int]]) -> Iterator[tuple
 
 
 def has_unseen(change: Change, has_code: Collection[Line]) -> bool:
-    """Whether a hunk counts as run with its function, though it may be on any path through that."""
+    """Whether it takes a step out of a function, which counts as run on any path through that."""
     with_code = {(line.file, line.number) for line in has_code}
-    places = (place for hunk in change.hunks if hunk.is_code for place in _places(hunk, with_code))
-    return not all(has_own_code for _, has_own_code in places)
+
+    def is_unseen(hunk: Hunk) -> bool:
+        owner = csource.around(change.before.get(hunk.file, ""), hunk.removed.start)
+        is_step = bool(hunk.removed and owner and owner.kind == "function")
+        return is_step and not any(has_own_code for _, has_own_code in _places(hunk, with_code))
+
+    return any(is_unseen(hunk) for hunk in change.hunks if hunk.is_code)
 
 
 def of(change: Change, has_code: Collection[Line], results: Results) -> list[ChangedLine]:

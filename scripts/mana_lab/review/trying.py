@@ -15,6 +15,8 @@ from .names import BEHAVIOUR, is_case, is_of_cases, is_plain_failure
 from .records import Results
 from .scope import Scope
 
+_CASES_FOR_A_KNOWN_BUG = 3
+
 
 def known_of(parent: Bench, scope: Scope, label: str) -> Results:
     """The result of every test and operation. A patch hands on those that it cannot reach."""
@@ -60,9 +62,15 @@ class Pair:
 
     def _suspects(self, tried: Results) -> set[str]:
         """The cases that have a finding, and those that may have caused a leak"""
-        entries = self._confirmer.symptoms(tried, self._known)
-        likeliest = (self._confirmer.likeliest(entry, tried) for entry in entries)
-        return {x for symptom, names in likeliest for x in (*symptom.tests, *names) if is_case(x)}
+        found = set[str]()
+        for entry in self._confirmer.symptoms(tried, self._known):
+            symptom, likeliest = self._confirmer.likeliest(entry, tried)
+            others = symptom.tests
+            if symptom.finding.is_known:  # which many cases have, often at the cost of a boot
+                plain = sorted(filter(is_plain_failure, others), key=lambda x: tried[x].seconds)
+                others = plain[:_CASES_FOR_A_KNOWN_BUG]
+            found.update(filter(is_case, [*likeliest, *others]))
+        return found
 
     def _weigh_cases(self, tried: Results, earlier: Collection[str]) -> None:
         """The parent gets those that a finding has to be set against, or that may show a fix."""
