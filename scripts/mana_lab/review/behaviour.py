@@ -17,7 +17,12 @@ from .names import BEHAVIOUR
 Facts = dict[str, Any]
 
 _RIG = dataclasses.replace(
-    rigs.FAILING, name=BEHAVIOUR, peers=1, takes_netvsc=True, properties=(("timing", "on"),)
+    rigs.FAILING,
+    name=BEHAVIOUR,
+    peers=1,
+    takes_netvsc=True,
+    # On a busy host, an answer could overtake a batched completion, and share its interrupt.
+    properties=(("timing", "on"), ("tx-batch-us", "0")),
 )
 _PINGS = 32
 _TOLERANCE = 0.1  # of a count
