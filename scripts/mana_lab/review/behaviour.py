@@ -20,9 +20,9 @@ _RIG = dataclasses.replace(
     rigs.FAILING,
     name=BEHAVIOUR,
     peers=1,
+    has_gateways=True,  # which answer at once, however busy the host is
     takes_netvsc=True,
-    # On a busy host, an answer could overtake a batched completion, and share its interrupt.
-    properties=(("timing", "on"), ("tx-batch-us", "0")),
+    properties=(("timing", "on"),),
 )
 _PINGS = 32
 _TOLERANCE = 0.1  # of a count
@@ -71,7 +71,11 @@ def definition(facts: Facts) -> Definition:
     """One frame is on its way at a time, so that no count depends on how fast the driver is."""
 
     def body(guest: Guest) -> None:
-        cabling, before = net.of(guest), _counts(guest)
+        cabling = net.of(guest)
+        # Or the boot's random hash would decide whether a send and its answer share a queue.
+        guest.vm.try_run(f"ethtool -L {cabling.first} combined 1")
+        cabling.ping()
+        before = _counts(guest)
         for size in (56, 1400):
             guest.vm.try_run(
                 f"busybox ping -q -i0.05 -c{_PINGS} -w9 -s{size} {cabling.first.peer_address}"
