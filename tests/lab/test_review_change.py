@@ -201,6 +201,12 @@ def test_a_function_that_sends_a_command_gets_odd_replies_and_events():
     assert found == [":ports=0", "", ":drop", ":throttle"]
 
 
+def test_a_function_that_sends_none_gets_the_odd_replies_of_its_callers():
+    point = Point("CREATE_CQ", 1, (Line("a.c", 1, "send"), Line("a.c", 21, "make")), ("id=9",))
+    found = mishaps.cases(changed("NULL", "0"), ran("mtu:", points=[point]))
+    assert found == ["mtu:CREATE_CQ:1:id=9"]
+
+
 def test_the_old_warnings_of_an_rdma_core_that_the_parent_did_not_build_are_not_new():
     core = "drivers/infiniband/core/umem.c"
     sources = [{core: "int a;\nint b;\n"}, {core: "int a;\nint c;\n"}]

@@ -102,6 +102,10 @@ def test_the_edges_of_a_field_fit_it(width, data):
     assert sorted(edges) == sorted({0, ones, low, high, max(low - 1, 0), min(high + 1, ones)})
 
 
+def test_an_index_first_gets_the_size_of_its_table():
+    assert replies.edges({"width": 8, "below": 40}) == [40, 255, 0]
+
+
 def test_a_reply_gets_each_edge_but_its_true_value():
     reply = {"name": "QUERY", "fields": {"ports": 1, "handle": 0}, "header": {"id": 0, "size": 9}}
     hows = replies.oddities(LAYOUTS, "QUERY", reply)

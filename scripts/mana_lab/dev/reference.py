@@ -58,7 +58,7 @@ def _field_row(field: dict[str, Any]) -> list[str]:
         gap = "" if field["stride"] == field["width"] else f" every {field['stride'] // 8} bytes"
         width = f"{width} x {count}{gap}"
     if "owner" in field:
-        values = field["owner"]
+        values = field["owner"] + (f"; below {field['below']}" if "below" in field else "")
     elif field["max"] == (1 << field["width"]) - 1 > 1:
         values = f"{field['min']} or more"
     else:

@@ -58,7 +58,7 @@ def _in_turns(lists: Iterable[list[Case]]) -> list[Case]:
     return [case for turn in itertools.zip_longest(*lists) for case in turn if case]
 
 
-def _other_mishaps(functions: Collection[str], groups: Sequence[list[_Place]]) -> list[Case]:
+def _odd_replies(functions: Collection[str], groups: Sequence[list[_Place]]) -> list[Case]:
     """The nearer a function is to the sender, the likelier it is to read the reply."""
 
     def distance(place: _Place) -> int:
@@ -67,15 +67,19 @@ def _other_mishaps(functions: Collection[str], groups: Sequence[list[_Place]]) -
     by_command: dict[str, _Place] = {}
     for place in sorted((place for group in groups for place in group), key=distance):
         by_command.setdefault(place[1].target, place)
-    replies = [
-        _case(place, how)
+    return _in_turns(
+        [
+            _case(place, how)
+            for how in place[1].hows
+            # Every reply has a header, so only the code that takes them all in is tried with those.
+            if "=" in how and not (how.startswith(OF_THE_HEADER) and distance(place))
+        ]
         for place in by_command.values()
-        for how in place[1].hows
-        # Every reply has a header, so only the code that takes them all in is tried with those.
-        if "=" in how and not (how.startswith(OF_THE_HEADER) and distance(place))
-    ]
-    others = [[_case(x[0], how) for how in x[0][1].hows if "=" not in how] for x in groups]
-    return _in_turns([replies, _in_turns(others)])
+    )
+
+
+def _other_mishaps(groups: Sequence[list[_Place]]) -> list[Case]:
+    return _in_turns([_case(x[0], how) for how in x[0][1].hows if "=" not in how] for x in groups)
 
 
 def _odd_entries(change: Change, recorded: Results) -> list[Case]:
@@ -100,7 +104,9 @@ def cases(change: Change, recorded: Results) -> list[str]:
     )
     ends = (group[end] for groups in orderly for end in (0, -1) for group in groups if group)
     failures = list(dict.fromkeys(ends))
-    others = [case for case in _other_mishaps(change.functions, own) if case not in failures]
+    # A function that sends no command may be handed what its caller was told.
+    replies = _odd_replies(change.functions, own) or _odd_replies(change.callers, of_callers)
+    others = [case for case in _in_turns([replies, _other_mishaps(own)]) if case not in failures]
     others = _in_turns([others, _odd_entries(change, recorded)])
     ranked = [
         *failures[:_MOST_FAILURES],

@@ -51,10 +51,11 @@ def _fields(layouts: Layouts, target: str) -> dict[str, _Field]:
 
 
 def edges(field: _Field) -> list[int]:
-    """All ones and zero, which tell the most, and then either side of each limit."""
+    """Those that tell the most come first: a table's size, all ones and zero. Then each limit."""
     ones = (1 << field["width"]) - 1
     low, high = field.get("min", 0), field.get("max", ones)
-    return [x for x in dict.fromkeys([ones, 0, high + 1, high, low - 1, low]) if 0 <= x <= ones]
+    values = [field.get("below", ones), ones, 0, high + 1, high, low - 1, low]
+    return [x for x in dict.fromkeys(values) if 0 <= x <= ones]
 
 
 def _ranked(fields: Mapping[str, _Field], sent: Mapping[str, object]) -> tuple[str, ...]:

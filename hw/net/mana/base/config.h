@@ -28,7 +28,7 @@
 #define MANA_MAX_VECTORS        (MANA_MAX_QUEUES + 1)
 #define MANA_MAX_HWC_DEPTH      128
 #define MANA_MAX_EQS            1024
-#define MANA_MAX_RDMA_CQS       32768
+#define MANA_MAX_RDMA_CQS       (MANA_CQ_TABLE_SIZE - MANA_FIRST_RDMA_QUEUE)
 #define MANA_MAX_QPS            16384
 #define MANA_MAX_PDS            32768
 #define MANA_MAX_MRS            (256 * 1024)

@@ -369,8 +369,7 @@ static void post_init_events(ManaCore *core)
         [MANA_HWC_INIT_DEPTH] = core->config.hwc_depth,
         [MANA_HWC_INIT_MAX_REQUEST] = MANA_HWC_MESSAGE_SIZE,
         [MANA_HWC_INIT_MAX_RESPONSE] = MANA_HWC_MESSAGE_SIZE,
-        [MANA_HWC_INIT_CQ_TABLE_SIZE] =
-            MANA_FIRST_RDMA_QUEUE + MANA_MAX_RDMA_CQS,
+        [MANA_HWC_INIT_CQ_TABLE_SIZE] = MANA_CQ_TABLE_SIZE,
         [MANA_HWC_INIT_PD_ID] = mana_function_pd_id(MANA_FUNCTION_HWC),
         [MANA_HWC_INIT_BUS_KEY] = MANA_BUS_KEY,
         [MANA_HWC_INIT_PF_RQ_ID] = ring_id(core, TARGET_RQ),

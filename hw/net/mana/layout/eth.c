@@ -69,7 +69,7 @@ static const ManaLayoutField create_wq_request[] = {
 
 static const ManaLayoutField create_wq_reply[] = {
     NUMBER("wq", ManaCreateWqObjResp, wq_id, DEVICE),
-    NUMBER("cq", ManaCreateWqObjResp, cq_id, DEVICE),
+    NUMBER("cq", ManaCreateWqObjResp, cq_id, CQ_INDEX),
     NUMBER("handle", ManaCreateWqObjResp, handle, DEVICE),
     NUMBER("moderation-count", ManaCreateWqObjResp, moderation_count, DEVICE,
            SINCE(2)),

@@ -333,7 +333,7 @@ const ManaLayout mana_gdma_layouts[] = {
     REQUEST(DESTROY_DM, HANDLE("handle")),
     REPLY(DESTROY_DM, NO_FIELDS),
 
-    EVENT(COMPLETION, WORD("cq", DEVICE)),
+    EVENT(COMPLETION, WORD("cq", CQ_INDEX)),
     EVENT(THROTTLE, NO_FIELDS),
     EVENT(TEST, NO_FIELDS),
     EVENT(HWC_EQ_ID, eq_id_event),

@@ -188,6 +188,9 @@ static QDict *describe_field(const ManaLayoutField *field)
         qdict_put_str(row, "owner",
                       field->owner == MANA_OWNER_DRIVER ? "driver" : "device");
     }
+    if (field->below) {
+        qdict_put_int(row, "below", field->below);
+    }
     return row;
 }
 

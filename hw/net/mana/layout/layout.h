@@ -55,6 +55,7 @@ typedef struct ManaLayoutField {
     ManaOwner owner;
     uint64_t min;
     uint64_t max;
+    uint32_t below;         /* the size of the table that an id indexes */
 } ManaLayoutField;
 
 typedef struct ManaLayout {

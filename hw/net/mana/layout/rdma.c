@@ -71,7 +71,7 @@ static const ManaLayoutField create_cq_request[] = {
 
 static const ManaLayoutField create_cq_reply[] = {
     NUMBER("handle", ManaCreateCqResp, handle, DEVICE),
-    NUMBER("id", ManaCreateCqResp, id, DEVICE),
+    NUMBER("id", ManaCreateCqResp, id, CQ_INDEX),
     { NULL }
 };
 

@@ -42,6 +42,7 @@ extern const ManaLayout mana_rdma_layouts[];
 #define RANGE(low, high)    .min = (low), .max = (high)
 #define DRIVER              .owner = MANA_OWNER_DRIVER
 #define DEVICE              .owner = MANA_OWNER_DEVICE
+#define CQ_INDEX            DEVICE, .below = MANA_CQ_TABLE_SIZE
 
 #define FIELDS(...)     ((const ManaLayoutField[]) { __VA_ARGS__, { NULL } })
 #define NO_FIELDS       ((const ManaLayoutField[]) { { NULL } })

@@ -44,7 +44,7 @@ static uint32_t get_capabilities(ManaCore *core, const ManaCommand *command)
     *response = (ManaAdapterCapResp) {
         .max_sq_id = cpu_to_le32(max_id),
         .max_rq_id = cpu_to_le32(max_id),
-        .max_cq_id = cpu_to_le32(MANA_FIRST_RDMA_QUEUE + MANA_MAX_RDMA_CQS),
+        .max_cq_id = cpu_to_le32(MANA_CQ_TABLE_SIZE),
         .qps = cpu_to_le32(MANA_MAX_QPS),
         .cqs = cpu_to_le32(MANA_MAX_RDMA_CQS),
         .mrs = cpu_to_le32(MANA_MAX_MRS),

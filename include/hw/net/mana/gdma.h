@@ -31,6 +31,9 @@ enum {
 
 #define MANA_NO_EQ 0xffff
 
+/* What a driver is told, so that it can index its CQs by their ids */
+#define MANA_CQ_TABLE_SIZE 36864
+
 /* An EQE or a CQE is a payload, then a trailer that publishes it. */
 #define MANA_EQE_SIZE       16
 #define MANA_CQE_SIZE       64
