@@ -87,6 +87,16 @@ def test_what_kmemleak_cannot_see_is_found():
             "fragments:dma_map_page_attrs:3",
             "DMA-API",
         ),
+        (
+            Edit(patches.PORTS, "put_page(page);", ";", "mana_pre_alloc_rxbufs"),
+            "mtu:dma_map_page_attrs:1",
+            "1 pages from mana_pre_alloc_rxbufs() were never freed",
+        ),
+        (
+            Edit(patches.PORTS, "\tmana_adev_idx_free(id);\n", "", "add_adev"),
+            "probe:auxiliary_device_init:1",
+            "id is taken",
+        ),
     ],
 )
 def test_a_sweep_finds_a_missing_step_of_an_error_path(edit, case, words):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Reading what kmemleak reports."""
+"""Reading what the kernel says that a driver has left behind."""
 
 from collections import Counter
 
@@ -21,6 +21,16 @@ def test_objects_are_counted_by_size_and_stack(objects, address):
         for size, frames in objects
     )
     assert leaks.parse(report.rstrip()) == Counter(objects)
+
+
+@given(st.lists(OBJECTS, max_size=6))
+def test_pages_are_counted_by_the_stack_that_asked_for_them(owners):
+    allocator = ("post_alloc_hook+0x8/0x9", "__alloc_frozen_pages_noprof+0x4/0x8")
+    report = "".join(
+        "".join(f" {frame}\n" for frame in (*allocator, *frames)) + f"nr_base_pages: {pages}\n\n"
+        for pages, frames in owners
+    )
+    assert leaks.parse_owners(report) == Counter(x for pages, x in owners for _ in range(pages))
 
 
 @given(st.integers(1, 1 << 44), st.integers(-2, 18), st.sampled_from(["{:#018x}", "{:x}"]))

@@ -145,12 +145,12 @@ class Guest:
     def has_kmemleak(self) -> bool:
         return leaks.has_kmemleak(self.vm)
 
-    def unload(self) -> None:
-        """A driver that is built in can only be unbound, and is bound again at once."""
+    def unload(self) -> Mapping[str, int]:
+        """Return where their code was. One that is built in is unbound, and bound again at once."""
         vm, is_module = self.vm, self.kernel.is_module("mana")
         self.interface()
         self._interface, self._devices = "", []
-        bases = leaks.places(vm) if self.has_kmemleak else {}
+        bases = leaks.places(vm)
         address = f"basename {ADAPTER_IN_SYSFS}"
         vm.run(modules.UNLOAD if is_module else f"{address} > {DRIVER_IN_SYSFS}/unbind")
         self.inquest.errors += [*health.leftovers(vm), *holdings.scan(vm)]
@@ -158,3 +158,4 @@ class Guest:
             self.inquest.errors += leaks.scan(vm, bases)
         if not is_module:
             vm.run(f"{address} > {DRIVER_IN_SYSFS}/bind")
+        return bases

@@ -3,11 +3,13 @@
 
 import re
 
+from ..images.kernel.image import Kernel
 from ..vm.machine import ADAPTER_IN_SYSFS
 from ..vm.running import Vm
 from .health import LeakError
 
 DEBUGFS = "/sys/kernel/debug/mana"
+AUXILIARY = "/sys/bus/auxiliary"
 
 _MARK = "left: "
 # Sets $extra to the references that are not those of other modules. A service's work takes one.
@@ -30,11 +32,24 @@ LISTING = f"""
         {_COUNTING} [ $extra = 0 ] || echo "{_MARK}it still holds its own module"
     fi
 """
+# An IDA gives the lowest id that is free, so those of one adapter's devices have no gap.
+_NUMBERING = f"""
+    set -- {AUXILIARY}/devices/mana.*
+    for x; do
+        [ ! -e "$x" ] || [ "${{x##*.}}" -lt $# ] || echo "{_MARK}an auxiliary device's id is taken"
+    done
+"""
 _MAPPINGS = f"head -n 1 {ADAPTER_IN_SYSFS}/resource; grep phys= /proc/vmallocinfo || :"
 
 
+def numbering(kernel: Kernel) -> str:
+    """A command for while the driver is bound, to the only adapter that it has had."""
+    has_ida = "mana" in kernel.modules and b"ida_alloc" in kernel.modules["mana"].data
+    return _NUMBERING if has_ida else ""
+
+
 def listed(output: str) -> set[str]:
-    """By LISTING"""
+    """By those commands"""
     return set(re.findall(f"^{_MARK}(.*)", output, re.MULTILINE))
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Memory that the drivers leave behind in the kernel when they are unloaded."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -23,9 +24,13 @@ _SCAN = f"""
     [ -z "$(head -n 1 {_KMEMLEAK})" ] || echo scan > {_KMEMLEAK}
     head -n 4000 {_KMEMLEAK}; echo clear > {_KMEMLEAK}
 """
-# The drivers' own, and what the kernel hands to them
-_THEIRS = r"\bmana_|alloc_skb|\[ib_(core|uverbs)\]"
+_HANDED_TO_THEM = re.compile(r"alloc_skb|\[ib_(core|uverbs)\]")
 _MOST_LEAKS = 10
+# kmemleak does not follow whole pages. From Linux 6.9, this counts them by who has asked for them.
+_PAGE_OWNERS = "/sys/kernel/debug/page_owner_stacks/show_stacks"
+_ALLOCATOR = re.compile(
+    r"\w*(page_owner|alloc_hook|_page_from_|new_page|alloc_\w*pages|free_pages)"
+)
 
 
 def has_kmemleak(vm: Vm) -> bool:
@@ -52,6 +57,10 @@ def _named(frame: str, kernel: Kernel, bases: Mapping[str, int]) -> str:
     return frame
 
 
+def _is_a_drivers(frame: str, kernel: Kernel) -> bool:
+    return frame.startswith("mana_") or any(f"[{name}]" in frame for name in kernel.drivers)
+
+
 def parse(report: str) -> Counter[tuple[int, tuple[str, ...]]]:
     """How many objects were lost of each size, from each stack."""
     found: Counter[tuple[int, tuple[str, ...]]] = Counter()
@@ -65,11 +74,32 @@ def parse(report: str) -> Counter[tuple[int, tuple[str, ...]]]:
 
 
 def scan(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
-    errors, modules = [], (re.escape(f"[{name}]") for name in vm.machine.kernel.drivers)
-    theirs = re.compile("|".join([_THEIRS, *modules]))
+    errors, kernel = [], vm.machine.kernel
     for (size, frames), count in parse(vm.run(_SCAN, 5 * vm.machine.seconds)).items():
-        stack = [_named(frame, vm.machine.kernel, bases) for frame in frames]
-        if maker := next(filter(theirs.search, stack), None):
+        stack = [_named(frame, kernel, bases) for frame in frames]
+        theirs = (x for x in stack if _is_a_drivers(x, kernel) or _HANDED_TO_THEM.search(x))
+        if maker := next(theirs, None):
             what = f"{count} x {size} bytes from {maker.partition('+')[0]}() were never freed"
+            errors.append(LeakError("\n ".join([what, *stack])))
+    return errors[:_MOST_LEAKS]
+
+
+def parse_owners(report: str) -> Counter[tuple[str, ...]]:
+    """How many pages each stack holds, less the allocator's own frames."""
+    found: Counter[tuple[str, ...]] = Counter()
+    for stack, pages in re.findall(r"((?:^ .*\n)+)nr_base_pages: (\d+)", report, re.MULTILINE):
+        frames = map(str.strip, stack.splitlines())
+        found[tuple(itertools.dropwhile(_ALLOCATOR.match, frames))] += int(pages)
+    return found
+
+
+def scan_pages(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
+    """Those that a driver took itself. A slab that grew for it holds others' objects too."""
+    errors, kernel = [], vm.machine.kernel
+    for frames, pages in parse_owners(vm.try_run(f"cat {_PAGE_OWNERS}").output).items():
+        maker = _named(frames[0], kernel, bases) if frames else ""
+        if _is_a_drivers(maker, kernel):
+            what = f"{pages} pages from {maker.partition('+')[0]}() were never freed"
+            stack = (_named(frame, kernel, bases) for frame in frames)
             errors.append(LeakError("\n ".join([what, *stack])))
     return errors[:_MOST_LEAKS]

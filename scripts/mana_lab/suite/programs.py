@@ -25,5 +25,9 @@ def attached(guest: Guest, net: Net, name: str) -> Iterator[None]:
     detach(guest, net)
 
 
+def detaching(interface: str) -> str:
+    return f"ip link set {interface} xdpdrv off"
+
+
 def detach(guest: Guest, net: Net) -> None:
-    guest.vm.run(f"ip link set {net.first.upper} xdpdrv off")
+    guest.vm.run(detaching(net.first.upper))

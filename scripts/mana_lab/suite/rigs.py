@@ -18,6 +18,7 @@ from ..vm.machine import USER_NETWORK, Adapter, Machine, Pace, is_off
 VIRTUAL_TIME = ("-icount", "shift=0,sleep=off")
 _NEEDS_BARE_DEVICE = "it needs the device with no netvsc interface over it"
 _EVERY_REPORT = "kasan_multi_shot"
+_PAGE_OWNERS = "page_owner=on"
 SUBNET = "10.1.{}"  # of each port that has a peer
 PEER_MAC = "02:00:00:00:02:{:02x}"
 
@@ -30,7 +31,7 @@ _BOOT_CHECKS = ("slub_debug=FZP,kmalloc-*,skbuff*", "page_poison=1", "kfence.sam
 
 def with_checks(machine: Machine) -> Machine:
     checks = (_EVERY_REPORT,) if machine.kernel.has_kasan else _BOOT_CHECKS
-    return dataclasses.replace(machine, kernel_args=[*checks, *machine.kernel_args])
+    return dataclasses.replace(machine, kernel_args=[*checks, _PAGE_OWNERS, *machine.kernel_args])
 
 
 def refusal_of_netvsc(name: str) -> UsageError:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..guest.guest import UNSUPPORTED, Guest
+from ..guest.holdings import AUXILIARY
 from ..images import debian_programs
 from ..suite import catalogue, needs, plugging, programs, rigs
 from ..suite.definition import Definition, Turn
@@ -36,7 +37,6 @@ _CONNECTING = (
     "sleep 2; timeout 30 ucmatose -C 0 -s {port.address}; wait $!"
 )
 _ANNOUNCING = event_target("COMPLETION")
-AUXILIARY = "/sys/bus/auxiliary"
 # What a driver that has these verbs adds to the operation "verbs"
 _MORE_VERBS = {"cq": "verbs-arm-cqs mana_ 1", "rc-qp": "verbs-connect mana_"}
 

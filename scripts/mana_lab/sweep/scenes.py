@@ -15,7 +15,8 @@ from ..device import idle, rules
 from ..guest import health, holdings
 from ..guest.guest import Guest, SkipError
 from ..guest.health import Scene
-from ..suite import net, plugging, rigs
+from ..guest.holdings import AUXILIARY
+from ..suite import net, plugging, programs, rigs
 from ..suite.definition import Definition
 from ..vm.machine import ADAPTER_IN_SYSFS
 from . import calls, replies, tracer
@@ -32,13 +33,13 @@ from .cases import (
     is_command,
     mishaps,
 )
-from .operations import ALL, AUXILIARY, Operation
+from .operations import ALL, Operation
 from .tracer import Point
 
 RECORDED = ":"  # after an operation's name, in that of its run with no mishap
 
 _ANY_COMPLAINT = (".",)
-_LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib; "
+_LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib"
 _RECOVERING = f"sleep {plugging.RECOVERY_SECONDS}"
 # The first CPU takes the channel's interrupt, and so runs what an event starts.
 _AWAY_FROM_EVENTS = "taskset -pc $(($(nproc) - 1)) $$ >/dev/null; "
@@ -66,6 +67,19 @@ def _layouts(guest: Guest) -> replies.Layouts:
     return list(idle.read("layouts", guest.vm.machine.program.parent))
 
 
+def _held_after_unbinding(
+    cabling: net.Net, first: str, last: str = "", *, is_orderly: bool = True
+) -> set[str]:
+    """Those commands run before and after it, which saves each of them a round trip."""
+    vm, synthetic = cabling.vm, cabling.first.synthetic
+    # netvsc may leave its XDP program with the port.
+    detaching = [programs.detaching(synthetic)] if synthetic else []
+    commands = [first, *detaching, plugging.unbinding(cabling), holdings.SETTLING, holdings.LISTING]
+    # A driver waits minutes for a send whose completion was spoilt.
+    seconds = 2 * holdings.SETTLING_SECONDS + vm.machine.seconds * (1 if is_orderly else 5)
+    return holdings.listed(vm.run("\n".join([*commands, last]), seconds))
+
+
 @contextlib.contextmanager
 def _scene(
     operation: Operation, guest: Guest, label: str = "", *, is_orderly: bool = True
@@ -74,12 +88,9 @@ def _scene(
     vm, cabling = guest.vm, net.of(guest, is_connected=False)
     has_rdma = operation.has_rdma and not vm.machine.why_no_verbs
     probing = f"[ ! -d {AUXILIARY} ] || echo {has_rdma:d} > {AUXILIARY}/drivers_autoprobe"
-    unbinding = plugging.unbinding(cabling) + holdings.SETTLING + holdings.LISTING
-    if synthetic := cabling.first.synthetic:  # which may leave its XDP program with the port
-        unbinding = f"ip link set {synthetic} xdpdrv off; {unbinding}"
     # In this order, since the modprobe that counts lines ends by binding every device.
-    held = holdings.listed(vm.run((_LOADING if has_rdma else "") + unbinding + probing))
-    if synthetic:  # or it would bring the port up at a time of its own
+    held = _held_after_unbinding(cabling, _LOADING if has_rdma else "", probing)
+    if synthetic := cabling.first.synthetic:  # or it would bring the port up at a time of its own
         vm.run(f"ip link set {synthetic} down")
     operation.prepare(guest, cabling)
     for need in operation.needs:
@@ -87,10 +98,9 @@ def _scene(
     try:
         with guest.step(label, () if is_orderly else rules.names(), _ANY_COMPLAINT):
             yield operation.command(guest, cabling)
-            # A driver waits minutes for a send whose completion was spoilt.
-            seconds = 2 * holdings.SETTLING_SECONDS + vm.machine.seconds * (1 if is_orderly else 5)
-            output = vm.run(holdings.SETTLING + unbinding, seconds)
-            guest.inquest.errors += holdings.errors(holdings.listed(output) - held)
+            first = holdings.SETTLING + ("" if operation.test else holdings.numbering(guest.kernel))
+            left = _held_after_unbinding(cabling, first, is_orderly=is_orderly) - held
+            guest.inquest.errors += holdings.errors(left)
             if not is_orderly:
                 vm.run(f"echo 1 | tee {ADAPTER_IN_SYSFS}/reset")
             health.expect_no_leftovers(vm)

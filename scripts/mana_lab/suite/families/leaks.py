@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from ...guest.guest import Guest
 from ...guest.health import LeakError
-from .. import net
+from ...guest.leaks import scan_pages
+from .. import net, programs
 from ..definition import Definition, Turn
 
 # The stack keeps a few frames on each CPU, until that next receives.
@@ -22,15 +23,16 @@ def _scan(guest: Guest) -> None:
     if not guest.has_kmemleak:
         guest.inquest.notes.append("With no kmemleak, leaks of memory could not be found.")
     if guest.synthetic:  # which would keep its XDP program
-        guest.vm.run(f"ip link set {guest.synthetic} xdpdrv off")
-    guest.unload()
+        guest.vm.run(programs.detaching(guest.synthetic))
+    bases = guest.unload()
     net.forget_interfaces(guest)
     pools = guest.vm.try_run(f"{_FLUSH} page-pools")
     if not pools.status and pools.output:
         pages = sum(map(int, pools.output.split()))
         guest.inquest.errors.append(LeakError(f"{pages} pages never came back to their page pool"))
-    if programs := int(guest.vm.run("xdp-count")):
-        guest.inquest.errors.append(LeakError(f"{programs} XDP programs were never released"))
+    guest.inquest.errors += scan_pages(guest.vm, bases)
+    if count := int(guest.vm.run("xdp-count")):
+        guest.inquest.errors.append(LeakError(f"{count} XDP programs were never released"))
 
 
 def scans(tests: Sequence[Definition]) -> list[Definition]:
