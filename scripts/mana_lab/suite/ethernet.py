@@ -71,18 +71,18 @@ def transfer_files(vm: Vm) -> None:
     vm.expect(returned == b"x" + data, "the file reached the host changed")
 
 
-def _unwrapped(vm: Vm, function: str) -> list[str]:
+def _unwrapped(vm: Vm, function: str, laps: int = 1) -> list[str]:
     queues = [queue for queue in vm.state()["queues"] if queue["function"] == function]
     kinds = {queue["kind"] for queue in queues}
     vm.expect(kinds == {"eq", "cq", "sq", "rq"}, f"the {function} queues are only {sorted(kinds)}")
-    return [f"{queue['kind']} {queue['id']}" for queue in queues if not queue["laps"]]
+    return [f"{queue['kind']} {queue['id']}" for queue in queues if queue["laps"] < laps]
 
 
-def wrap_command_rings(vm: Vm, interface: str) -> None:
+def wrap_command_rings(vm: Vm, interface: str, laps: int = 1) -> None:
     vm.run(f"ip link set {interface} down; ip link set {interface} up")
     for _ in range(0, _MAX_COMMANDS, _COMMANDS_AT_ONCE):
         vm.run(f"steer-again {interface} {_COMMANDS_AT_ONCE}")
-        if not (left := _unwrapped(vm, "hwc")):
+        if not (left := _unwrapped(vm, "hwc", laps)):
             return
     raise vm.failure(f"after {_MAX_COMMANDS} commands these have not wrapped: {left}")
 

@@ -2,13 +2,14 @@
 """Control operations, over and over, on CPUs that really run side by side."""
 
 from ...guest.guest import Guest
-from .. import needs, rigs
+from .. import ethernet, needs, rigs
 from ..definition import Family, Tier
 from ..net import shrinking
 
 TESTS = Family(rigs.USERS, Tier.STANDARD, needs.TWO_CPUS)
 
 _STEERINGS = 400
+_OWNER_LAPS = 8
 _LINK_CYCLES = 80
 _CHANNEL = "mana_hwc_send_request() and mana_hwc_handle_resp()"
 
@@ -20,13 +21,14 @@ def _on_each_cpu(guest: Guest, command: str) -> None:
             guest.vm.run(f"taskset -c {cpu} sh -ec '{command}'", 5 * guest.vm.machine.seconds)
 
 
-@TESTS.test("races.commands", look=_CHANNEL)
+@TESTS.test("races.commands", look=f"{_CHANNEL}, or mana_gd_process_eq_events()")
 def commands(guest: Guest) -> None:
-    """Send commands back to back from each of two CPUs, and then from both at once."""
-    interface = guest.interface()
-    guest.vm.run(f"ip link set {interface} up")
+    """Send commands from each of two CPUs and from both, until the owner bits have come round."""
+    interface = guest.port_interface()
+    guest.vm.run(f"ip link set {guest.interface()} up; ip link set {interface} up")
     steering = f"steer-again {interface} {_STEERINGS}"
     _on_each_cpu(guest, steering)
+    ethernet.wrap_command_rings(guest.vm, interface, _OWNER_LAPS)
     if not guest.vm.machine.why_no_verbs:
         with guest.step("on both CPUs"):
             verbs = f"verbs-abi {guest.verbs_devices()[0]} mr length"
