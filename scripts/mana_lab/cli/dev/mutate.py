@@ -2,6 +2,7 @@
 """Measure the catch rate: review seeded mistakes in a released driver, and list the survivors."""
 
 import argparse
+import functools
 import json
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from .. import arguments
 
 _SET_ASIDE = BUGS / "mutants" / "set-aside.toml"
 _CAUGHT, _SURVIVED, _UNBUILT = "caught", "SURVIVED", "does not build"
+_AT_ONCE = 2  # since a review leaves cores idle while it builds, or confirms a finding
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,12 +75,16 @@ def main(options: argparse.Namespace) -> ExitStatus:
     source = driver.read_source(guests.debug_kernel(version=options.series).source())
     output = options.output.absolute()
     _write_repository(tree := output / f"linux-{options.series}", source)
-    outcomes = {}
-    for mutant in mutants.drawn(source, options.seed, options.count):
+    drawn, outcomes = mutants.drawn(source, options.seed, options.count), dict[Mutant, str]()
+
+    def review(mutant: Mutant) -> None:
         outcomes[mutant] = _outcome(mutant.patch(source), tree, options.series, output)
-        say(f"    {len(outcomes)}/{options.count} {mutant.name}: {outcomes[mutant]}")
+        say(f"    {len(outcomes)}/{len(drawn)} {mutant.name}: {outcomes[mutant]}")
+
+    review(drawn[0])  # which tries the parent for all of them
+    process.together(*(functools.partial(review, x) for x in drawn[1:]), at_once=_AT_ONCE)
     reasons = tomllib.loads(_SET_ASIDE.read_text())
-    why = {x: reasons.get(x.function, {}).get(" ".join(x.new.split()), "") for x in outcomes}
+    why = {x: reasons.get(x.function, {}).get(" ".join(x.new.split()), "") for x in drawn}
     rows = [[x.name, x.function, x.new.strip(), why[x]] for x in why if outcomes[x] == _SURVIVED]
     print(printable(table([["Survivor", "In", "The line as changed", "Set aside, as"], *rows])))
     print(score(outcomes, [each for each in outcomes if why[each]]))
