@@ -71,7 +71,7 @@ class MadeUpBench:
     def write(self, _key, _results):
         pass
 
-    def run(self, names, *_, is_again=False):
+    def run(self, names, *_, is_again=False, **_options):
         found = self._findings[is_again]
         is_failure = found != SKIP and not all(each.is_harmless for each in found)
         verdict = Verdict.SKIP if found == SKIP else Verdict.FAIL if is_failure else Verdict.PASS
@@ -141,9 +141,10 @@ class ScriptedBench(MadeUpBench):
             findings=found,
             lines=frozenset(LINES[: 1 + (name == self._failing)]),
             points=points if name == "probe:" else (),
+            has_spoilt=CRASH in found,
         )
 
-    def run(self, names, _title, lookout=None, *, is_again=False):
+    def run(self, names, _title, lookout=None, *, is_again=False, **_options):
         results = {}
         for name in [*sorted(names, key=lambda x: (x != "probe", x)), *self.scans(names)]:
             if lookout and lookout.enough.is_set():

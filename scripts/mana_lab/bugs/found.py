@@ -89,11 +89,9 @@ def _findings(bug: Found, title: str, number: int, kernel: Kernel, logs: Path) -
     trial = trials.try_kernel(
         title, number, kernel, bug.tests(), Request(logs), None, lambda _: None
     )
+    trial.raise_error()
     for each in trial.outcomes:
-        is_ignored = (
-            each.name == bug.shown_by and each.verdict == Verdict.SKIP and not each.findings
-        )
-        if each.verdict == Verdict.ERROR or is_ignored:
+        if each.name == bug.shown_by and each.verdict == Verdict.SKIP and not each.findings:
             raise LabError(f"{title} could not be tested, in {each.name}: {each.detail}")
     return [finding for each in trial.outcomes for finding in each.findings]
 

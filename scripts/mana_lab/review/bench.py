@@ -5,7 +5,6 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from ..base.errors import LabError
 from ..guest import health, placement
 from ..guest.guest import Guest
 from ..guest.health import Verdict
@@ -36,6 +35,7 @@ class _Batch:
         self.unscanned = Unscanned()
         self.points: dict[str, list[Point]] = defaultdict(list)
         self.facts: behaviour.Facts = {}
+        self.spoilers = set[str]()
         # Whoever asks for a test of another rig alone has seen the driver probe.
         has_users = any(test.name in names and test.rig == rigs.USERS for test in tests)
         own = [x for x in tests if x.name in names or (has_users and x.name == catalogue.FIRST)]
@@ -58,10 +58,11 @@ def _of_cases(scan: Definition) -> Definition:
 
 def _with_earlier(scan: Result, results: Results) -> Result:
     """Another boot's scan may have the same name."""
-    findings = (
-        (*results[scan.name].findings, *scan.findings) if scan.name in results else scan.findings
-    )
-    return dataclasses.replace(scan, findings=findings, verdict=health.verdict(findings))
+    earlier = results.get(scan.name, scan)
+    findings = health.in_order([*earlier.findings, *scan.findings])
+    is_skipped = earlier.verdict == scan.verdict == Verdict.SKIP
+    verdict = health.verdict(findings, is_skipped=is_skipped)
+    return dataclasses.replace(scan, findings=tuple(findings), verdict=verdict)
 
 
 def _afresh(test: Definition) -> Definition:
@@ -99,9 +100,10 @@ class Bench:
         lookout: Lookout | None = None,
         *,
         is_again: bool = False,
+        may_lose_scans: bool = False,
     ) -> Results:
         """If the lookout has had enough afterwards, those that it has stopped have no result."""
-        whole, cut = (repr([sorted(names), is_again, is_cut]) for is_cut in (False, True))
+        whole, cut = (repr([sorted(names), is_again, may_lose_scans, x]) for x in (False, True))
         if (kept := self.records.read(whole) if names else {}) is not None:
             return kept
         if lookout and (kept := self.records.read(cut)):
@@ -109,8 +111,7 @@ class Bench:
             if lookout.enough.is_set():
                 return kept
         results, is_cut, lost = self._try(names, title, lookout)
-        # A parent's leak matters only beside the patch's, and is then looked for again.
-        if lost and not is_cut and (lookout or is_again):
+        if lost and not (is_cut or may_lose_scans):
             again, _, _ = self._try(lost, f"{title}, for leaks that a crash hid", None)
             results |= {x: _with_earlier(each, results) for x, each in again.items() if is_scan(x)}
         self.records.write(cut if is_cut else whole, results)
@@ -127,6 +128,7 @@ class Bench:
 
         def note(attempt: Attempt) -> None:
             stretches.end(attempt.test.name, attempt.files)
+            batch.spoilers.update([attempt.test.name] if attempt.has_spoilt else [])
             if is_case(attempt.test.name):
                 batch.unscanned.add(attempt)
             elif attempt.test.turn == Turn.LEAK_SCAN:
@@ -141,9 +143,7 @@ class Bench:
             title, number, self.kernel, definitions, self._request, self._meter, note, enough
         )
         self.trials.append(trial)
-        if errors := [each for each in trial.outcomes if each.verdict == Verdict.ERROR]:
-            gravest = max(errors, key=lambda each: bool(each.findings))
-            raise LabError(f"{title} could not be tested, in {gravest.name}: {gravest.detail}")
+        trial.raise_error()
         lines = self._meter.read_each(stretches)
         results = {
             each.name: Result(
@@ -155,6 +155,7 @@ class Bench:
                 frozenset(lines.get(each.name, ())),
                 tuple(batch.points.get(each.name, ())),
                 batch.facts if each.name == BEHAVIOUR else {},
+                each.name in batch.spoilers,
             )
             for each in trial.outcomes
             if each.reason != trials.STOPPED

@@ -57,6 +57,13 @@ def _could_be_mended(before: Results, after: Results) -> Results:
     return {name: each for name, each in before.items() if gets_as_far(each)}
 
 
+@dataclass(frozen=True)
+class _Sides:
+    before: Results
+    after: Results
+    are_alike: bool  # their cases
+
+
 class Confirmer:
     """It adds what it finds to the evidence."""
 
@@ -65,7 +72,6 @@ class Confirmer:
     ) -> None:
         self._parent, self._child = sides
         self._scope, self._change, self._label, self._found = scope, change, label, found
-        self._are_alike = False  # the two sides' cases, of the results that are being confirmed
 
     def again(self, names: Collection[str]) -> list[Results]:
         """Both sides run the same few, since a kernel says some things only once in a boot."""
@@ -77,9 +83,11 @@ class Confirmer:
             benches, labels = (self._parent, self._child), (parents_label(self._label), self._label)
             return list(pool.map(run, benches, labels))
 
-    def symptoms(self, results: Results, others: Results) -> list[_Entry]:
+    def symptoms(
+        self, results: Results, others: Results, *, are_alike: bool = False
+    ) -> list[_Entry]:
         """Those that the other side could have shown come first, and a hostile host's last."""
-        found = judging.only_in(results, others, are_alike=self._are_alike).values()
+        found = judging.only_in(results, others, are_alike=are_alike).values()
         ranked = sorted(
             found, key=lambda x: (judging.was_hidden(x, others), HOSTILE in x.finding.step)
         )
@@ -97,15 +105,15 @@ class Confirmer:
         return symptom, mishaps.telling(self._change, self._found.clean, own) or quickest
 
     def _confirm_some(
-        self, before: Results, new: Sequence[_Entry], gone: Sequence[_Entry]
+        self, sides: _Sides, new: Sequence[_Entry], gone: Sequence[_Entry]
     ) -> list[Symptom]:
         """Return the new ones that did not repeat."""
         found = self._found
         old, again = self.again({name for _, witnesses in (*new, *gone) for name in witnesses})
-        is_new = judging.only_in(again, old, are_alike=self._are_alike)
-        is_gone = judging.only_in(old, again, are_alike=self._are_alike)
+        is_new = judging.only_in(again, old, are_alike=sides.are_alike)
+        is_gone = judging.only_in(old, again, are_alike=sides.are_alike)
         for entry in (each for each in new if fingerprint(each[0].finding) in is_new):
-            is_old = judging.was_hidden(entry[0], before | old, self._change.functions)
+            is_old = judging.was_hidden(entry[0], sides.before | old, self._change.functions)
             is_old |= judging.was_unscanned(*entry, old, again)
             (found.uncovered if is_old else found.new).append(entry)
             if not is_old:
@@ -115,11 +123,11 @@ class Confirmer:
         return [symptom for symptom, _ in new if fingerprint(symptom.finding) not in is_there]
 
     def _confirm_guesses(
-        self, before: Results, after: Results, new: Sequence[_Entry], gone: Sequence[_Entry]
+        self, sides: _Sides, new: Sequence[_Entry], gone: Sequence[_Entry]
     ) -> list[_Entry]:
         """With their likeliest witnesses. Return those for which that was not enough."""
-        guesses = [self.likeliest(entry, after) for entry in new]
-        missing = self._confirm_some(before, guesses, gone)
+        guesses = [self.likeliest(entry, sides.after) for entry in new]
+        missing = self._confirm_some(sides, guesses, gone)
         failed = [entry for entry in new if entry[0] in missing]
         self._found.unconfirmed += [entry for entry in failed if entry in guesses]
         return [entry for entry in failed if entry not in guesses]
@@ -133,15 +141,16 @@ class Confirmer:
     def confirm(self, before: Results, after: Results, *, are_alike: bool = False) -> None:
         """Until one more is confirmed, since one bug can have many symptoms."""
         found, earlier = self._found, len(self._found.new)
-        self._are_alike = are_alike
-        new = self.symptoms(after, before)
-        gone = self._worth_confirming(self.symptoms(_could_be_mended(before, after), after))
+        sides = _Sides(before, after, are_alike)
+        new = self.symptoms(after, before, are_alike=are_alike)
+        mended = self.symptoms(_could_be_mended(before, after), after, are_alike=are_alike)
+        gone = self._worth_confirming(mended)
         while (new or gone) and len(found.new) == earlier:
-            wider = self._confirm_guesses(before, after, new[:_AT_ONCE], gone)
+            wider = self._confirm_guesses(sides, new[:_AT_ONCE], gone)
             new, gone = new[_AT_ONCE:], []
             if len(found.new) > earlier:
                 new += wider
             elif wider:
-                missing = self._confirm_some(before, wider, [])
+                missing = self._confirm_some(sides, wider, [])
                 found.unconfirmed += [entry for entry in wider if entry[0] in missing]
         found.further_symptoms += len(new)

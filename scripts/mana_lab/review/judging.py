@@ -79,10 +79,10 @@ def only_in(results: Results, others: Results, *, are_alike: bool = False) -> di
         return not is_usual and (name in unharmed or _scene(name, finding) not in known)
 
     found = [(name, x) for name, result in results.items() for x in _counted(result)]
-    symptoms: dict[str, Symptom] = {}
+    marks, symptoms = {x: _marks(each) for x, each in results.items()}, dict[str, Symptom]()
     for name, finding in (each for each in (*found, *_skips(results, others)) if is_new(*each)):
         symptom = symptoms.setdefault(fingerprint(finding), Symptom(finding))
-        symptom.company[name] = _marks(results[name])
+        symptom.company[name] = marks[name]
     order = health.in_order(each.finding for each in symptoms.values())
     return {fingerprint(each): symptoms[fingerprint(each)] for each in order}
 
@@ -103,17 +103,22 @@ def _is_the_like(new: Finding, old: Finding, changed: Collection[str]) -> bool:
     return new.kind == old.kind and not any(is_so(new) and not is_so(old) for is_so in aggravations)
 
 
+def _prerequisites(name: str) -> list[str]:
+    """What has to pass for it to get to its end"""
+    if is_scan(name):
+        return [catalogue.FIRST]
+    return [catalogue.FIRST, recording_of(name) if is_case(name) else name]
+
+
 def _hides(name: str, symptom: Symptom, parent: Results, changed: Collection[str] = ()) -> bool:
     """Whether the parent may have that fault too, though this test of it could not show it."""
-    new, old = symptom.finding, parent.get(name, Result(name, Verdict.PASS))
-    before = [catalogue.FIRST, *([recording_of(name)] if is_case(name) else [])]
-    before += [] if is_case(name) or is_scan(name) else [name]
-    if failed := [parent[each] for each in before if _has_failed(each, parent)]:
+    new = symptom.finding
+    if failed := [parent[each] for each in _prerequisites(name) if _has_failed(each, parent)]:
         earlier = (finding for each in failed for finding in each.findings)
         return not _is_in(changed, new) or any(_is_in(changed, x) for x in earlier)
-    if not (is_case(name) or is_scan(name)):
+    if name not in parent or not (is_case(name) or is_scan(name)):
         return False
-    replaced = (x for x in old.findings if fingerprint(x) not in symptom.company[name])
+    replaced = (x for x in parent[name].findings if fingerprint(x) not in symptom.company[name])
     return any(_is_the_like(new, each, changed) for each in replaced)
 
 
@@ -125,13 +130,8 @@ def was_hidden(symptom: Symptom, parent: Results, changed: Collection[str] = ())
 
 def was_unscanned(symptom: Symptom, names: Iterable[str], parent: Results, child: Results) -> bool:
     """A leak in those cases may be old, if one of them has cost only the parent its machine."""
-
-    def is_lost(result: Result) -> bool:
-        others = (each for each in result.findings if each.kind != Kind.LEAK)
-        return any(each.is_failure or each.kind in health.LOSSES for each in others)
-
     cases = (name for name in names if is_case(name) and name in parent and name in child)
-    is_mended = any(is_lost(parent[name]) and not is_lost(child[name]) for name in cases)
+    is_mended = any(parent[name].has_spoilt and not child[name].has_spoilt for name in cases)
     return symptom.finding.kind == Kind.LEAK and is_mended
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a review runs, told by its name, since that is what a user gives to repeat it."""
 
+from ..sweep.cases import Case
 from ..sweep.operations import OPERATIONS
 from ..sweep.scenes import RECORDED
 
@@ -14,7 +15,7 @@ def is_case(name: str) -> bool:
 
 
 def is_plain_failure(name: str) -> bool:
-    return name.count(":") == 2
+    return is_case(name) and not Case.parse(name).how
 
 
 def is_test(name: str) -> bool:

@@ -33,6 +33,7 @@ class Result:
     lines: frozenset[Line] = frozenset()  # that ran
     points: tuple[Point, ...] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
+    has_spoilt: bool = False  # its machine
 
     @functools.cached_property
     def functions(self) -> set[str]:
@@ -73,6 +74,7 @@ def _result(data: dict[str, Any]) -> Result:
         frozenset(Line(*each) for each in data["lines"]),
         tuple(map(_point, data["points"])),
         data["facts"],
+        data["has_spoilt"],
     )
 
 

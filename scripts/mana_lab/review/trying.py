@@ -85,7 +85,8 @@ class Pair:
         else:
             names = [*suspects, *mishaps.telling(change, clean, tried)]
         title = f"{self._parents_label}, with failures"
-        old = self._parent.run({*filter(is_case, [*names, *earlier])}, title)
+        # A parent's leak matters only beside the patch's, and is then looked for again.
+        old = self._parent.run({*filter(is_case, [*names, *earlier])}, title, may_lose_scans=True)
         self._confirmer.confirm(old | known, tried, are_alike=are_alike)
 
     @property

@@ -49,6 +49,7 @@ class Attempt:
     seconds: float = 0
     costs: dict[str, int] = field(default_factory=dict)
     has_broken_off: bool = False
+    has_spoilt: bool = False  # its machine, which no scan can look at then
 
     def judge(
         self, evidence: Evidence, errors: Sequence[LabError], kernel: Kernel, shown: Job | None

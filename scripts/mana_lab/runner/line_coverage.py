@@ -245,12 +245,15 @@ class Meter:
             files.blocks.unlink()
         return ran
 
-    def read(self, boots: Sequence[Files]) -> Reach:
+    def read_together(self, boots: Sequence[Files]) -> set[Line]:
         stretches = Stretches()
         for files in (each for each in boots if each.blocks.exists()):
             stretches.end("", files)
+        return self.read_each(stretches)[""]
+
+    def read(self, boots: Sequence[Files]) -> Reach:
         with step("Finding the lines that ran"):
-            ran = self.read_each(stretches)[""]
+            ran = self.read_together(boots)
         if not ran:
             raise LabError(
                 "no line of the drivers was seen to run; --coverage needs their debug information, "

@@ -123,10 +123,10 @@ def _one_boot(
         while pending:
             attempt = _attempt(guest, pending.popleft(), policy)
             is_clean &= attempt.verdict != Verdict.FAIL
+            attempt.has_spoilt = is_spoilt = _is_spoilt(attempt)
             yield attempt
-            is_spoilt = _is_spoilt(attempt)
-            if not is_spoilt and not _splats(attempt) <= splats:
-                splats |= _splats(attempt)
+            if not is_spoilt and (new := _splats(attempt) - splats):
+                splats |= new
                 is_blind |= _is_blinded(guest)
             is_used |= attempt.verdict != Verdict.SKIP
             is_used &= attempt.test.turn != Turn.LEAK_SCAN

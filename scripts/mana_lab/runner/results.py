@@ -240,6 +240,14 @@ class Trial:
         name = "boot" if findings[0].kind == Kind.CRASH else "set-up"
         self.outcomes.append(Outcome.of(name, findings))
 
+    def raise_error(self) -> None:
+        """If a test could not be run. The others that have an error only did not get their turn."""
+        if errors := [each for each in self.outcomes if each.verdict == Verdict.ERROR]:
+            gravest = max(errors, key=lambda each: bool(each.findings))
+            raise LabError(
+                f"{self.kernel} could not be tested, in {gravest.name}: {gravest.detail}"
+            )
+
     def conclude(self, users: Mapping[str, Collection[str]]) -> None:
         """A pass must not ignore what the user gave. Some options have those tests as users."""
         verdicts = [each.verdict for each in self.outcomes]

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..base import process
-from ..base.errors import DriverError, LabError
+from ..base.errors import DriverError
 from ..guest.guest import Guest, SkipError
 from ..guest.health import Finding, Verdict
 from ..images.kernel.image import Kernel
@@ -21,7 +21,7 @@ from ..images.kernel.lines import Line
 from ..runner import trials
 from ..runner.attempt import Attempt
 from ..runner.fingerprints import time_of
-from ..runner.line_coverage import Meter, Reach, Stretches
+from ..runner.line_coverage import Meter, Reach
 from ..runner.results import Trial
 from ..runner.setup import Request
 from ..suite import catalogue
@@ -101,23 +101,18 @@ class Campaign:
     def _run(
         self, title: str, tests: Sequence[Definition], on_attempt: Callable[[Attempt], None]
     ) -> Trial:
-        stretches = Stretches()
-
         def note(attempt: Attempt) -> None:
             with self._lock:
-                if self._meter:
-                    stretches.end("", attempt.files)
                 on_attempt(attempt)
 
         tests, number, meter = list(map(self._fitted, tests)), next(self._numbers), self._meter
         trial = trials.try_kernel(title, number, self._kernel, tests, self._request, meter, note)
-        for logs in trial.logs:  # of which a whole sweep would keep tens of gigabytes
-            Files(Path(logs)).initramfs.unlink(missing_ok=True)
+        boots = [Files(Path(logs)) for logs in trial.logs]
+        for files in boots:  # of which a whole sweep would keep tens of gigabytes
+            files.initramfs.unlink(missing_ok=True)
         if meter:
-            self._lines.update(meter.read_each(stretches)[""])
-        if errors := [each for each in trial.outcomes if each.verdict == Verdict.ERROR]:
-            gravest = max(errors, key=lambda each: bool(each.findings))
-            raise LabError(f"in {gravest.name}: {gravest.detail}")
+            self._lines.update(meter.read_together(boots))
+        trial.raise_error()
         return trial
 
     def record(self, operations: Collection[str]) -> tuple[dict[str, list[Point]], Trial]:

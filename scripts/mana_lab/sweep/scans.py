@@ -21,11 +21,10 @@ class Unscanned:
 
     def __init__(self) -> None:
         self._passed: dict[Files, list[Case]] = defaultdict(list)
-        self._last: dict[Files, Case] = {}
 
     def add(self, attempt: Attempt) -> None:
-        self._last[attempt.files] = case = Case.parse(attempt.test.name)
-        self._passed[attempt.files] += [case] if attempt.verdict == Verdict.PASS else []
+        if attempt.verdict == Verdict.PASS and not attempt.has_spoilt:
+            self._passed[attempt.files].append(Case.parse(attempt.test.name))
 
     def take(self, scan: Attempt) -> list[Case]:
         """Those that it has looked at"""
@@ -34,5 +33,4 @@ class Unscanned:
     @property
     def lost(self) -> list[Case]:
         """Once all have run: those whose boot a later case has spoilt"""
-        earlier = (x for files, own in self._passed.items() for x in own if x != self._last[files])
-        return [case for case in earlier if case.operation not in TESTS]
+        return [x for own in self._passed.values() for x in own if x.operation not in TESTS]
