@@ -28,8 +28,9 @@ _HANDED_TO_THEM = re.compile(r"alloc_skb|\[ib_(core|uverbs)\]")
 _MOST_LEAKS = 10
 # kmemleak does not follow whole pages. From Linux 6.9, this counts them by who has asked for them.
 _PAGE_OWNERS = "/sys/kernel/debug/page_owner_stacks/show_stacks"
+# Not a page pool, whose pages are counted elsewhere
 _ALLOCATOR = re.compile(
-    r"\w*(page_owner|alloc_hook|_page_from_|new_page|alloc_\w*pages|free_pages)"
+    r"(?!_*page_pool)\w*(page_owner|alloc_hook|_page_from_|new_page|alloc_\w*pages|free_pages)"
 )
 
 
