@@ -191,6 +191,14 @@ def test_the_failures_under_a_functions_callers_reach_it():
     assert mishaps.cases(changed("NULL", "0"), recorded) == ["probe:kmalloc:1", "probe:kmalloc:3"]
 
 
+def test_a_later_operation_adds_only_the_calls_that_are_new():
+    old, new = (
+        Point("kmalloc", x, (Line("a.c", x, "send"), Line("a.c", 12, "undo"))) for x in (1, 2)
+    )
+    recorded = ran("probe:", points=[old]) | ran("resume:", points=[old, new])
+    assert mishaps.cases(changed("NULL", "0"), recorded) == ["probe:kmalloc:1", "resume:kmalloc:2"]
+
+
 def test_a_function_that_sends_a_command_gets_odd_replies_and_events():
     stack = (Line("a.c", 1, "send"), Line("a.c", 12, "undo"))
     hows = ("", "drop", "throttle", "ports=0", "header.id=9")
@@ -223,6 +231,16 @@ def test_only_a_function_that_reads_an_entry_gets_odd_ones():
     assert mishaps.cases(changed("NULL", "0"), recorded) == []
     found = mishaps.cases(changed("NULL", "p->cqe"), recorded)
     assert [name.rpartition(":")[2] for name in found] == ["type=63", "length=9", "type=0"]
+
+
+def test_a_function_that_reads_headers_gets_those_of_one_command():
+    points = [Point(name, 1, (), ("ports=0", "header.size=0")) for name in ("FIRST", "SECOND")]
+    points += [Point(name, 1, (), ("length=9",)) for name in ("hwc-completion", "event-test")]
+    recorded = ran("probe:", (12, "undo"), points=points)
+    assert mishaps.cases(changed("NULL", "gdma_resp_hdr"), recorded) == [
+        "probe:FIRST:1:header.size=0",
+        "probe:hwc-completion:1:length=9",
+    ]
 
 
 def test_only_a_warning_that_is_one_more_is_new():

@@ -18,7 +18,6 @@ _OF_THE_PAIR = re.compile(
     r"NETDEV_(CHANGE\w*|UP|DOWN|GOING_DOWN|(UN)?REGISTER)|\w*netdevice_notifier\w*|IFF_SLAVE"
     r"|\w*_upper_dev\w*|\w*_primary_netdev\w*|ib_device_[sg]et_netdev"
 )
-_OF_ENTRIES = re.compile(r"(\w+_)?[ce]qe(_\w+)?|gdma_(event|comp)|hwc_rx_oob|mana_gd_r(32|64)")
 _DECLARED = re.compile(r"(\w+)\s*(?:\[[^]]*\]\s*)*(?:[;,:]|=)|=\s*&?(\w+)")
 
 
@@ -91,27 +90,26 @@ class Change:
     def lines(self) -> set[tuple[str, int]]:
         return {(hunk.file, line) for hunk in self.hunks for line in hunk.added}
 
-    def _mentions(self, pattern: re.Pattern[str]) -> bool:
+    @functools.cached_property
+    def _words(self) -> set[str]:
         known = (each for side in (self.before, self.after) for each in csource.all_in(side))
-        words = {x for each in known if each.name in self.functions for x in each.words}
-        return any(map(pattern.fullmatch, words | self.functions))
+        return self.functions.union(*(x.words for x in known if x.name in self.functions))
+
+    def mentions(self, pattern: re.Pattern[str]) -> bool:
+        """Anywhere in a changed function"""
+        return any(map(pattern.fullmatch, self._words))
 
     @property
     def depends_on_page_size(self) -> bool:
-        return self._mentions(_OF_PAGE_SIZE)
-
-    @property
-    def reads_entries(self) -> bool:
-        """Or registers. No stack shows who will read one."""
-        return self._mentions(_OF_ENTRIES)
+        return self.mentions(_OF_PAGE_SIZE)
 
     @property
     def depends_on_the_pf(self) -> bool:
-        return self._mentions(_OF_THE_PF)
+        return self.mentions(_OF_THE_PF)
 
     @property
     def depends_on_the_pair(self) -> bool:
-        return self._mentions(_OF_THE_PAIR)
+        return self.mentions(_OF_THE_PAIR)
 
 
 def _code_of(text: str, lines: range) -> list[str]:

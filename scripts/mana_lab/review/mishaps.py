@@ -2,10 +2,11 @@
 """The cases of a sweep that are worth trying around a change."""
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from ..sweep.cases import Case, is_command
+from ..sweep.cases import OF_A_REPLY, OF_AN_EVENT, REGISTERS, Case, is_command
 from ..sweep.operations import OF_THE_PF, OPERATIONS
 from ..sweep.replies import OF_THE_HEADER
 from ..sweep.tracer import Point
@@ -17,6 +18,11 @@ MOST_CASES = 32
 
 _MOST_FAILURES = 26  # of those, while there are other mishaps to try
 _MOST_TELLING = 8
+
+_OF_HEADERS = re.compile(r"gdma_resp_hdr|hwc_rx_oob")
+_OF_REGISTERS = re.compile(r"mana_gd_r(32|64)")
+_OF_EVENTS = re.compile(r"(\w+_)?eqe(_\w+)?|gdma_event")
+_OF_COMPLETIONS = re.compile(r"(\w+_)?cqe(_\w+)?|gdma_comp")
 
 _Place = tuple[str, Point]  # with its operation
 
@@ -34,7 +40,10 @@ def operations(change: Change, due: Iterable[str], known: Results) -> list[str]:
 
 
 def _by_call(functions: Collection[str], recorded: Results) -> Iterator[list[_Place]]:
-    """The points under each line of these functions, apart for each of their callers."""
+    """The points under each line of these functions, apart for each of their callers.
+
+    A later operation adds those that lie deeper on a way which no earlier one has taken.
+    """
     found: dict[object, list[_Place]] = defaultdict(list)
     first_operation: dict[object, str] = {}
     for operation in (x for x in OPERATIONS if recording_of(x) in recorded):
@@ -42,11 +51,9 @@ def _by_call(functions: Collection[str], recorded: Results) -> Iterator[list[_Pl
             callers = [*(frame.function for frame in point.stack[1:]), ""]
             for frame, caller in zip(point.stack, callers, strict=False):
                 place = (frame, caller, point.can_fail, operation.startswith(OF_THE_PF))
-                if (
-                    frame.function in functions
-                    and first_operation.setdefault(place, operation) == operation
-                ):
-                    found[place].append((operation, point))
+                first = first_operation.setdefault((place, point.stack[0]), operation)
+                if frame.function in functions and first == operation:
+                    found[place, operation].append((operation, point))
     yield from found.values()
 
 
@@ -82,17 +89,31 @@ def _other_mishaps(groups: Sequence[list[_Place]]) -> list[Case]:
     return _in_turns([_case(x[0], how) for how in x[0][1].hows if "=" not in how] for x in groups)
 
 
+def _is_read(change: Change, case: Case) -> bool:
+    """No stack shows who will read an entry or a register, so the changed functions' words tell."""
+    if is_command(case.target):
+        return case.how.startswith(OF_THE_HEADER) and change.mentions(_OF_HEADERS)
+    if case.target in REGISTERS:
+        return change.mentions(_OF_REGISTERS)
+    if case.target.startswith(OF_AN_EVENT):
+        return change.mentions(_OF_EVENTS)
+    is_a_replys = case.target == OF_A_REPLY and change.mentions(_OF_HEADERS)
+    return is_a_replys or change.mentions(_OF_COMPLETIONS)
+
+
 def _odd_entries(change: Change, recorded: Results) -> list[Case]:
-    """Of the first operation that runs a changed function. The fields take turns."""
-    for operation in (x for x in OPERATIONS if OPERATIONS[x].unseen and change.reads_entries):
+    """Each in the first operation that runs a changed function. The fields take turns."""
+    by_field: dict[object, dict[str, Case]] = defaultdict(dict)
+    for operation in (x for x in OPERATIONS if OPERATIONS[x].unseen):
         if (own := recorded.get(recording_of(operation))) and own.functions & change.functions:
-            by_field = defaultdict(list)
-            for point in (each for each in own.points if not is_command(each.target)):
+            for point in own.points:
+                # One command's header stands for all.
+                entry = None if is_command(point.target) else (point.target, point.nth)
                 for how in (each for each in point.hows if "=" in each):
-                    field = (point, how.partition("=")[0])
-                    by_field[field].append(_case((operation, point), how))
-            return _in_turns(by_field.values())
-    return []
+                    field = by_field[entry, how.partition("=")[0]]
+                    field.setdefault(how, _case((operation, point), how))
+    fields = ([*each.values()] for each in by_field.values())
+    return _in_turns(own for own in fields if _is_read(change, own[0]))
 
 
 def cases(change: Change, recorded: Results) -> list[str]:
@@ -107,7 +128,7 @@ def cases(change: Change, recorded: Results) -> list[str]:
     # A function that sends no command may be handed what its caller was told.
     replies = _odd_replies(change.functions, own) or _odd_replies(change.callers, of_callers)
     others = [case for case in _in_turns([replies, _other_mishaps(own)]) if case not in failures]
-    others = _in_turns([others, _odd_entries(change, recorded)])
+    others = list(dict.fromkeys(_in_turns([others, _odd_entries(change, recorded)])))
     ranked = [
         *failures[:_MOST_FAILURES],
         *others[: MOST_CASES - _MOST_FAILURES],
