@@ -218,6 +218,7 @@ static void try_twice(void)
 static void try_buffers(void)
 {
     enum { SHORT_IN, NO_IN, LONG_IN, SHORT_OUT, NO_OUT, UNWRITABLE, WAYS };
+    bool has_answer = false;
 
     for (int way = 0; way < WAYS; way++) {
         Call call = begin_trial();
@@ -231,7 +232,9 @@ static void try_buffers(void)
                           way == SHORT_OUT && call.driver_out ? 8 :
                           call.driver_out;
         call.is_answer_unwritable = way == UNWRITABLE;
-        invoke(&call);
+        judge(&call, way == UNWRITABLE && has_answer ? REFUSED : EITHER,
+              "an unwritable answer of command", call.command);
+        has_answer |= driver_answer[0] != UNTOUCHED;
         for (size_t at = call.driver_out; at < PART_BYTES; at++) {
             if (driver_answer[at] != UNTOUCHED) {
                 printf("the answer overran a buffer of %zu bytes\n",

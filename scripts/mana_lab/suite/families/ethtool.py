@@ -10,7 +10,7 @@ from ...guest.guest import Guest, SkipError
 from ...guest.holdings import DEBUGFS
 from .. import knobs, needs, packets, relay, rigs
 from ..definition import Family
-from ..net import Net, Port, cabled, per_queue
+from ..net import SMALLEST_RING, Net, Port, cabled, per_queue
 from ..packets import TCP, UDP, Packet, filler
 from .frames import segmented
 
@@ -162,7 +162,7 @@ def _past_limits(guest: Guest, net: Net) -> Iterator[str]:
 @TESTS.test("ethtool.limits", look="the setter in mana_ethtool.c")
 @cabled
 def limits(guest: Guest, net: Net) -> None:
-    """The largest rings work, and a setting past its limit is refused and changes nothing."""
+    """The largest and smallest rings work. A setting past its limit is refused, to no effect."""
     port, rings = net.first, net.settings("-g")
     with guest.step("past the limits"):
         before, commands = guest.vm.state()["ledger"], list(_past_limits(guest, net))
@@ -176,6 +176,9 @@ def limits(guest: Guest, net: Net) -> None:
     with guest.step("with the largest rings"):
         largest = f"ethtool -G {port} rx {rings['RX'][0]} tx {rings['TX'][0]}"
         guest.vm.run(f"ethtool -L {port} combined 1; {largest}")
+        net.ping()
+    with guest.step("with the smallest rings"):
+        guest.vm.run(f"ethtool -G {port} rx {SMALLEST_RING} tx {SMALLEST_RING}")
         net.ping()
     guest.vm.run(f"ethtool -G {port} rx {rings['RX'][-1]} tx {rings['TX'][-1]}")
     guest.vm.run(f"ethtool -L {port} combined {queues}")

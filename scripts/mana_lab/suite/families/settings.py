@@ -57,7 +57,10 @@ def down(guest: Guest, net: Net) -> None:
     vm, port, all_knobs = guest.vm, net.first, knobs.of(guest, net)
     with guest.step("changing all while down"):
         changes = "; ".join(knob.change for knob in all_knobs if not knob.needs_link)
-        vm.run(f"ip link set {port} down; {changes}; ip link set {port} up")
+        vm.run(f"ip link set {port} down; {changes}")
+        for knob in (each for each in all_knobs if each.needs_link):
+            vm.try_run(knob.change)
+        vm.run(f"ip link set {port} up")
         net.ping()
         for knob in all_knobs:
             if not knob.needs_link:

@@ -128,9 +128,12 @@ def mtu(guest: Guest, net: Net) -> None:
         vm.run(f"ip link set {port} mtu {min(limit, longest)}")
         receive_all_kinds(guest, port, min(limit, longest))
     guest.compare("without the program, the longest MTU", needs.longest_mtu(guest), longest)
+    with guest.step("attaching at the longest MTU that it allowed"):
+        vm.run(programs.attaching(net, "pass"))
+        programs.detach(guest, net)
     with guest.step("attaching at the longest MTU", log=["XDP: mtu.* too large"]):
         vm.run(f"ip link set {port} mtu {longest}")
         is_attached = guest.succeeds(programs.attaching(net, "pass"))
         guest.compare("'the program was attached'", is_attached, limit >= longest)
         receive_all_kinds(guest, port, longest)
-    vm.run(f"ip link set {port} xdpdrv off; ip link set {port} mtu {needs.ETHERNET_MTU}")
+    vm.run(f"{programs.detaching(str(port))}; ip link set {port} mtu {needs.ETHERNET_MTU}")
