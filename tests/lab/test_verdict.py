@@ -20,6 +20,7 @@ TRUNCATED = "mana 0000:01:00.0 eth0: Dropped a truncated packet"
 WATCHDOG = "mana 0000:01:00.0 eth0: NETDEV WATCHDOG: CPU: 1: transmit queue 0 timed out 5120 ms"
 WARNING = "WARNING: CPU: 0 PID: 1 at lib/list_debug.c:1"
 NEVER_EXCUSED = [
+    "resource: Trying to free nonexistent resource <0x10-0x1f>",
     WARNING,
     "BUG: KASAN: slab-use-after-free in kfree+0x1/0x2",
     "unregister_netdevice: waiting for eth0 to become free. Usage count = 2",

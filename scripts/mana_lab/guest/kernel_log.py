@@ -14,6 +14,7 @@ _SPLAT = re.compile(
     r"|Internal error|Unable to handle|general protection fault|usercopy: |memcpy: detected"
     r"|INFO: (task .* blocked|trying to register)|list_(add|del) |slab |RTNL: assertion"
     r"|unregister_netdevice: waiting|page_pool_release_retry|ref_tracker: |.*NETDEV WATCHDOG"
+    r"|(resource: )?Trying to free nonexistent"
 )
 _TRACE = re.compile(r"Call [Tt]race")
 _OF_A_DEVICE = re.compile(r"[\w-]+ [\da-f]{4}:[\da-f]{2}:|infiniband \w+: ")
