@@ -28,6 +28,8 @@ _HANDED_TO_THEM = re.compile(r"alloc_skb|\[ib_(core|uverbs)\]")
 _MOST_LEAKS = 10
 # kmemleak does not follow whole pages. From Linux 6.9, this counts them by who has asked for them.
 _PAGE_OWNERS = "/sys/kernel/debug/page_owner_stacks/show_stacks"
+# A module that has gone has only addresses.
+_LISTING_OWNERS = f"busybox awk -v RS= '/ 0x|mana/' {_PAGE_OWNERS}"
 # Not a page pool, whose pages are counted elsewhere
 _ALLOCATOR = re.compile(
     r"(?!_*page_pool)\w*(page_owner|alloc_hook|_page_from_|new_page|alloc_\w*pages|free_pages)"
@@ -97,7 +99,7 @@ def parse_owners(report: str) -> Counter[tuple[str, ...]]:
 def scan_pages(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
     """Those that a driver took itself. A slab that grew for it holds others' objects too."""
     errors, kernel = [], vm.machine.kernel
-    for frames, pages in parse_owners(vm.try_run(f"cat {_PAGE_OWNERS}").output).items():
+    for frames, pages in parse_owners(vm.try_run(_LISTING_OWNERS).output).items():
         maker = _named(frames[0], kernel, bases) if frames else ""
         if _is_a_drivers(maker, kernel):
             what = f"{pages} pages from {maker.partition('+')[0]}() were never freed"
