@@ -187,6 +187,17 @@ static inline Call modify_call(void)
     return modify_call_on(make(rc_call()));
 }
 
+/* Only one PD can hold a port, so a context's raw QPs all share this one. */
+static int64_t port_pd = -1;
+
+static inline uint32_t pd_of_port(void)
+{
+    if (port_pd < 0) {
+        port_pd = make(pd_call());
+    }
+    return (uint32_t)port_pd;
+}
+
 /* The last port has to be down. */
 static inline Call raw_call_in(uint32_t pd, uint32_t cq)
 {
@@ -198,7 +209,7 @@ static inline Call raw_call_in(uint32_t pd, uint32_t cq)
 
 static inline Call raw_call(void)
 {
-    uint32_t pd = make(pd_call());
+    uint32_t pd = pd_of_port();
 
     return raw_call_in(pd, make(raw_cq_call()));
 }
@@ -238,7 +249,7 @@ static inline Call rss_call_of(unsigned log_size, RssShape shape)
         .port = limits.phys_port_cnt,
     };
     uint32_t table[2 + MOST_WQS] = { 0, log_size };
-    uint32_t pd = make(pd_call()), cq = 0, wq = 0, handle;
+    uint32_t pd = pd_of_port(), cq = 0, wq = 0, handle;
 
     if (shape != RSS_NO_SENDER) {
         make(raw_call_in(pd, make(raw_cq_call())));

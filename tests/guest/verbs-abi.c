@@ -141,6 +141,7 @@ static void end_context(void)
 {
     close(async_events);
     close(uverbs);
+    port_pd = -1;
 }
 
 static Call begin_trial(void)
@@ -242,6 +243,12 @@ static void try_buffers(void)
                 break;
             }
         }
+    }
+    /* The last has failed at its very end, and must have undone all. */
+    if (has_answer && verb->prepare != context_call) {
+        Call call = verb->prepare();
+
+        judge(&call, verb->due, "after a failure, command", call.command);
     }
 }
 
