@@ -243,6 +243,12 @@ def test_a_function_that_reads_headers_gets_those_of_one_command():
     ]
 
 
+def test_a_changed_line_gets_odd_values_of_the_field_that_it_names():
+    point = Point("QUERY", 1, (), ("ports=0", "supports=0"))
+    recorded = ran("probe:", (12, "undo"), points=[point])
+    assert mishaps.cases(changed("NULL", "p->num_ports"), recorded) == ["probe:QUERY:1:ports=0"]
+
+
 def test_only_a_warning_that_is_one_more_is_new():
     unused = "{}: warning: unused variable '{}' [-Wunused-variable]\n"
     before = unused.format("a.c:5:1", "x") + unused.format("b.c:1:1", "z")

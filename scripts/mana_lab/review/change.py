@@ -52,16 +52,19 @@ class Change:
         return {x for side in sides for x in csource.callers(side, self.functions)} - self.functions
 
     @functools.cached_property
-    def neighbours(self) -> set[str]:
-        """Those that share a rare word with a changed line, as readers of what it writes do."""
-        words = {
+    def words_of_lines(self) -> set[str]:
+        return {
             word
             for hunk in self.hunks
             for source, span in ((self.before, hunk.removed), (self.after, hunk.added))
             for line in _code_of(source.get(hunk.file, ""), span)
             for word in csource.words_in(line)
         }
-        users = (csource.users(self.before, [word]) for word in words)
+
+    @functools.cached_property
+    def neighbours(self) -> set[str]:
+        """Those that share a rare word with a changed line, as readers of what it writes do."""
+        users = (csource.users(self.before, [word]) for word in self.words_of_lines)
         return {name for each in users if len(each) <= _MOST_USERS_OF_A_TYPE for name in each}
 
     @functools.cached_property

@@ -91,8 +91,11 @@ def _other_mishaps(groups: Sequence[list[_Place]]) -> list[Case]:
 
 def _is_read(change: Change, case: Case) -> bool:
     """No stack shows who will read an entry or a register, so the changed functions' words tell."""
-    if is_command(case.target):
-        return case.how.startswith(OF_THE_HEADER) and change.mentions(_OF_HEADERS)
+    if case.how.startswith(OF_THE_HEADER):
+        return change.mentions(_OF_HEADERS)
+    if is_command(case.target):  # whose reply may have been kept for later
+        ending = "_" + case.assignment[0].replace("-", "_")
+        return any(f"_{word}".endswith(ending) for word in change.words_of_lines)
     if case.target in REGISTERS:
         return change.mentions(_OF_REGISTERS)
     if case.target.startswith(OF_AN_EVENT):
@@ -104,14 +107,14 @@ def _is_read(change: Change, case: Case) -> bool:
 def _odd_entries(change: Change, recorded: Results) -> list[Case]:
     """Each in the first operation that runs a changed function. The fields take turns."""
     by_field: dict[object, dict[str, Case]] = defaultdict(dict)
-    for operation in (x for x in OPERATIONS if OPERATIONS[x].unseen):
+    for operation in OPERATIONS:
         if (own := recorded.get(recording_of(operation))) and own.functions & change.functions:
             for point in own.points:
-                # One command's header stands for all.
-                entry = None if is_command(point.target) else (point.target, point.nth)
                 for how in (each for each in point.hows if "=" in each):
-                    field = by_field[entry, how.partition("=")[0]]
-                    field.setdefault(how, _case((operation, point), how))
+                    # One command's header stands for all, and its first reply for the others.
+                    entry = (point.target, is_command(point.target) or point.nth)
+                    field = (None if how.startswith(OF_THE_HEADER) else entry, how.split("=")[0])
+                    by_field[field].setdefault(how, _case((operation, point), how))
     fields = ([*each.values()] for each in by_field.values())
     return _in_turns(own for own in fields if _is_read(change, own[0]))
 
