@@ -44,15 +44,14 @@ SKIP = "skip"
     [
         ("rings", SPLAT, True),
         ("rings", KNOWN, False),
-        ("mtu:FENCE_RQ:1", SPLAT, False),
-        ("mtu:FENCE_RQ:1", CORRUPTION, True),
-        ("mtu:FENCE_RQ:1", Finding(Kind.CRASH, "the kernel crashed in changed"), True),
-        ("mtu:FENCE_RQ:1:drop", Finding(Kind.CRASH, "the kernel crashed in changed"), False),
+        ("mtu:FENCE_RQ:1", SPLAT, True),
+        ("mtu:FENCE_RQ:1", KNOWN, False),
+        ("mtu:FENCE_RQ:1:drop", CRASH, False),
     ],
 )
 def test_a_run_stops_only_for_what_is_likely_to_be_new(name, finding, stops):
     parents = {"mtu": Result("mtu", Verdict.PASS, findings=(KNOWN,))}
-    lookout = Lookout(parents, ["changed"], "patch", may_stop=True)
+    lookout = Lookout(parents, "patch", may_stop=True)
     lookout.see({name: Result(name, Verdict.FAIL, findings=(finding,))})
     assert lookout.enough.is_set() == stops
 
@@ -119,6 +118,7 @@ class ScriptedBench(MadeUpBench):
     """All run the first of LINES, and one the second too. It keeps the names that it has run."""
 
     flaky = ()
+    error = None
 
     def __init__(self, findings, failing="", caller="g"):
         super().__init__(findings)
@@ -142,6 +142,7 @@ class ScriptedBench(MadeUpBench):
             lines=frozenset(LINES[: 1 + (name == self._failing)]),
             points=points if name == "probe:" else (),
             has_spoilt=CRASH in found,
+            error=self.error if name == CASES[0] else None,
         )
 
     def run(self, names, _title, lookout=None, *, is_again=False, **_options):
@@ -195,7 +196,16 @@ def test_a_crash_that_replaces_another_in_one_case_is_new_in_the_next():
 
 def test_a_leak_that_a_crash_of_the_parents_has_hidden_fails_no_fix():
     found = tried(ScriptedBench({CASES[0]: [CRASH]}), ScriptedBench({CASES[0]: [LEAK]}))
-    assert ([x.finding for x, _ in found.uncovered], found.new) == ([LEAK], [])
+    assert ({x.finding for x, _ in found.uncovered}, found.new) == ({LEAK}, [])
+
+
+@pytest.mark.parametrize(
+    ("parents", "handled", "is_new"), [("no", "", True), ("no", CASES[0], False), ("", "", False)]
+)
+def test_a_failure_may_be_passed_over_only_by_design(parents, handled, is_new):
+    parent, child = ScriptedBench({}), ScriptedBench({}, failing=handled)
+    parent.error, child.error = parents, ""
+    assert [names for _, names in tried(parent, child).new] == [["probe:", CASES[0]]] * is_new
 
 
 def test_a_parents_leak_excuses_no_other():

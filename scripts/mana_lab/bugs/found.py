@@ -41,7 +41,7 @@ class Found:
     def tests(self) -> list[Definition]:
         if ":" not in self.shown_by:
             return catalogue.pick([self.shown_by])
-        case = scenes.on_machine([scenes.case_named(self.shown_by)])
+        case = scenes.on_one_machine([scenes.case_named(self.shown_by)])
         return [*catalogue.pick([catalogue.FIRST]), *case, *leaks.scans(case)]
 
 

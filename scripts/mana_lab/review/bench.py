@@ -35,6 +35,7 @@ class _Batch:
         self.unscanned = Unscanned()
         self.points: dict[str, list[Point]] = defaultdict(list)
         self.facts: behaviour.Facts = {}
+        self.errors: scenes.Errors = {}
         self.spoilers = set[str]()
         # Whoever asks for a test of another rig alone has seen the driver probe.
         has_users = any(test.name in names and test.rig == rigs.USERS for test in tests)
@@ -46,7 +47,7 @@ class _Batch:
             if recording_of(name) in names
         ]
         named = map(scenes.case_named, filter(is_case, sorted(names)))
-        cases = scenes.spread(riskiest_first(named, linux))
+        cases = scenes.spread(riskiest_first(named, linux), self.errors)
         used = {test.rig for test in own if is_test(test.name) and test.turn != Turn.LAST}
         scans = [x for x in tests if x.turn == Turn.LEAK_SCAN and x.rig in used and x not in own]
         self.definitions = [*own, *scans, *cases, *map(_of_cases, leaks.scans(cases))]
@@ -156,6 +157,7 @@ class Bench:
                 tuple(batch.points.get(each.name, ())),
                 batch.facts if each.name == BEHAVIOUR else {},
                 each.name in batch.spoilers,
+                batch.errors.get(each.name),
             )
             for each in trial.outcomes
             if each.reason != trials.STOPPED

@@ -2,11 +2,10 @@
 """Tell of a symptom as soon as a test shows it, and say when a run need not go on."""
 
 import threading
-from collections.abc import Collection
 
 from ..base.console import say
 from ..sweep.cases import Case
-from . import csource, judging
+from . import judging
 from .judging import Symptom
 from .names import is_case, is_of_cases
 from .records import Results
@@ -15,11 +14,9 @@ from .records import Results
 class Lookout:
     """A broken driver fails test after test, and each of those costs a boot."""
 
-    def __init__(
-        self, parents: Results, changed: Collection[str], label: str, *, may_stop: bool
-    ) -> None:
+    def __init__(self, parents: Results, label: str, *, may_stop: bool) -> None:
         self._may_stop, self.enough = may_stop, threading.Event()
-        self._parents, self._changed, self._label = parents, changed, label
+        self._parents, self._label = parents, label
         self._parents_bugs = {x.bug for each in parents.values() for x in each.findings}
         self._told = set[str]()
 
@@ -30,10 +27,9 @@ class Lookout:
             # With fewer tests in a boot, a known bug may show in another of them.
             has_moved = finding.is_known and finding.bug in self._parents_bugs
             return not (has_moved or judging.was_hidden(symptom, self._parents))
-        is_in_change = not csource.words_in(finding.text).isdisjoint(self._changed)
         # An odd or a missing reply harms released drivers too often to stop for it.
         is_orderly = not is_case(name) or Case.parse(name).is_orderly
-        return (is_in_change or finding.is_corruption) and is_orderly and not finding.is_known
+        return is_orderly and finding.is_failure
 
     def see(self, results: Results) -> None:
         for mark, symptom in judging.only_in(results, self._parents).items():

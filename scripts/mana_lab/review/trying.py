@@ -6,12 +6,12 @@ from collections.abc import Collection
 
 from ..guest.health import Verdict
 from ..suite import catalogue
-from . import behaviour, choosing, exercise, mishaps
+from . import behaviour, choosing, exercise, ignoring, mishaps
 from .bench import Bench
 from .change import Change
 from .confirming import Confirmer, Evidence, parents_label
 from .lookout import Lookout
-from .names import BEHAVIOUR, is_case, is_of_cases, is_plain_failure
+from .names import BEHAVIOUR, is_case, is_of_cases, is_plain_failure, recording_of
 from .records import Results
 from .scope import Scope
 
@@ -77,6 +77,7 @@ class Pair:
         change, known, clean = self._change, self._known, self._found.clean
         suspects = self._suspects(tried)
         are_alike = mishaps.are_alike(clean, known, suspects)
+        ignored = ignoring.suspects(change, clean, tried) if are_alike else []
         if self._scope.is_narrowed:
             names = list(self._scope.cases)
         elif suspects and not are_alike:
@@ -86,8 +87,12 @@ class Pair:
             names = [*suspects, *mishaps.telling(change, clean, tried)]
         title = f"{self._parents_label}, with failures"
         # A parent's leak matters only beside the patch's, and is then looked for again.
-        old = self._parent.run({*filter(is_case, [*names, *earlier])}, title, may_lose_scans=True)
+        cases = {*filter(is_case, [*names, *ignored, *earlier])}
+        old = self._parent.run(cases, title, may_lose_scans=True)
         self._confirmer.confirm(old | known, tried, are_alike=are_alike)
+        for name in [each for each in ignored if ignoring.is_new(each, old, tried)][:1]:
+            if not self._is_over and ignoring.is_new(name, *self._confirmer.again([name])):
+                self._found.new.append((ignoring.symptom(name), [recording_of(name), name]))
 
     @property
     def _is_over(self) -> bool:
@@ -110,7 +115,7 @@ class Pair:
         for may_stop in (not self._scope.is_thorough, False):
             if self._is_over:
                 return
-            lookout = Lookout(self._known, self._change.functions, self._label, may_stop=may_stop)
+            lookout = Lookout(self._known, self._label, may_stop=may_stop)
             self._weigh(self._child.run(names, title, lookout), earlier)
             if not lookout.enough.is_set():
                 return

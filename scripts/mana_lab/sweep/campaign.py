@@ -162,7 +162,7 @@ class Campaign:
             elif attempt.verdict == Verdict.FAIL:
                 again.extend([suspects[::2], suspects[1::2]])
 
-        tests = scenes.on_machine(riskiest_first(group, self._kernel.upstream))
+        tests = scenes.on_one_machine(riskiest_first(group, self._kernel.upstream))
         title = f"{len(tests)} cases"
         self._run(title, [*map(self._in_time, tests), *leaks.scans(tests)], note)
         return [*filter(None, again), *_groups(unscanned.lost)]
