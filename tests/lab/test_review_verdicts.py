@@ -47,11 +47,14 @@ SKIP = "skip"
         ("mtu:FENCE_RQ:1", SPLAT, True),
         ("mtu:FENCE_RQ:1", KNOWN, False),
         ("mtu:FENCE_RQ:1:drop", CRASH, False),
+        ("mtu:FENCE_RQ:2", CRASH, False),
+        ("cases.leaks.phases-1", LEAK, True),
+        ("cases.leaks.phases-1-disorderly", LEAK, False),
     ],
 )
 def test_a_run_stops_only_for_what_is_likely_to_be_new(name, finding, stops):
     parents = {"mtu": Result("mtu", Verdict.PASS, findings=(KNOWN,))}
-    lookout = Lookout(parents, "patch", may_stop=True)
+    lookout = Lookout(parents, "patch", ["mtu:FENCE_RQ:2"], may_stop=True)
     lookout.see({name: Result(name, Verdict.FAIL, findings=(finding,))})
     assert lookout.enough.is_set() == stops
 
@@ -141,7 +144,7 @@ class ScriptedBench(MadeUpBench):
             findings=found,
             lines=frozenset(LINES[: 1 + (name == self._failing)]),
             points=points if name == "probe:" else (),
-            has_spoilt=CRASH in found,
+            has_spoilt=not all(each.is_harmless for each in found),
             error=self.error if name == CASES[0] else None,
         )
 
@@ -159,9 +162,9 @@ class ScriptedBench(MadeUpBench):
         return results
 
 
-def tried(parent, child, tests=("mtu",), **scope):
-    altered = change.between({"a.c": SOURCE}, {"a.c": SOURCE.replace("-1", "-2")})
-    return Pair(parent, child, Scope(catalogue.pick(tests), **scope), altered, "x").run([])
+def tried(parent, child, tests=("mtu",), edit=("-1", "-2"), earlier=(), **scope):
+    altered = change.between({"a.c": SOURCE}, {"a.c": SOURCE.replace(*edit)})
+    return Pair(parent, child, Scope(catalogue.pick(tests), **scope), altered, "x").run(earlier)
 
 
 def test_the_parent_gets_only_the_cases_that_can_tell_something():
@@ -200,12 +203,26 @@ def test_a_leak_that_a_crash_of_the_parents_has_hidden_fails_no_fix():
 
 
 @pytest.mark.parametrize(
-    ("parents", "handled", "is_new"), [("no", "", True), ("no", CASES[0], False), ("", "", False)]
+    ("parents", "handled", "edit", "is_new"),
+    [
+        ("no", "", ("return -1", ""), True),
+        ("", "", ("return -1", ""), False),
+        ("no", CASES[0], ("return -1", "warn()"), False),
+        ("no", "", ("return -1", "dev_dbg()"), False),
+        ("no", "", ("if (a())", "while (a())"), False),
+    ],
 )
-def test_a_failure_may_be_passed_over_only_by_design(parents, handled, is_new):
+def test_a_failure_may_be_passed_over_only_by_design(parents, handled, edit, is_new):
     parent, child = ScriptedBench({}), ScriptedBench({}, failing=handled)
     parent.error, child.error = parents, ""
-    assert [names for _, names in tried(parent, child).new] == [["probe:", CASES[0]]] * is_new
+    found = tried(parent, child, edit=edit)
+    assert [names for _, names in found.new] == [["probe:", CASES[0]]] * is_new
+
+
+def test_a_later_patch_may_report_that_failure_again():
+    parent, child = ScriptedBench({}), ScriptedBench({})
+    parent.error, child.error = "", "no"
+    assert [names[-1] for _, names in tried(parent, child, earlier=CASES[:1]).gone] == CASES[:1]
 
 
 def test_a_parents_leak_excuses_no_other():

@@ -9,7 +9,7 @@ from ..base.console import say
 from ..guest.health import Verdict
 from ..runner.fingerprints import fingerprint
 from ..sweep.replies import HOSTILE
-from . import judging, mishaps
+from . import ignoring, judging, mishaps
 from .bench import Bench
 from .change import Change
 from .judging import Symptom
@@ -154,3 +154,16 @@ class Confirmer:
                 missing = self._confirm_some(sides, wider, [])
                 found.unconfirmed += [entry for entry in wider if entry[0] in missing]
         found.further_symptoms += len(new)
+
+    def confirm_ignored(
+        self, before: Results, after: Results, suspects: Sequence[str], earlier: Collection[str]
+    ) -> None:
+        """An earlier patch's case may be one whose failure is now reported again."""
+        found = self._found
+        new = [name for name in suspects if ignoring.is_new(name, before, after)][:_AT_ONCE]
+        gone = [name for name in earlier if ignoring.is_new(name, after, before)]
+        old, again = self.again([*new, *gone])
+        for name in new:
+            is_confirmed = ignoring.is_new(name, old, again)
+            (found.new if is_confirmed else found.unconfirmed).append(ignoring.entry(name))
+        found.gone += [ignoring.entry(name) for name in gone if ignoring.is_new(name, again, old)]

@@ -1,28 +1,60 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A failure that the parent tells the user of, and that a patch passes over in silence."""
 
+import re
+from collections.abc import Collection
+
 from ..guest.health import Finding, Kind, Verdict
+from ..images.kernel.lines import Line
 from ..sweep.cases import Case
+from . import csource
 from .change import Change
 from .judging import Symptom
 from .names import is_case, recording_of
-from .records import Result, Results
+from .records import Results
+
+_DECISION = re.compile(r"\b(if|while|for)\b|\?")
+_DEBUGGING = re.compile(r"(dbg|debug)\w*\(")  # of which the compiler may leave nothing
 
 
-def _is_ignored(change: Change, result: Result, clean: Result) -> bool:
-    """Whoever goes on after a failure on purpose has a line for that, if only to log it."""
-    case = Case.parse(result.name)
-    stacks = (x.stack for x in clean.points if (x.target, x.nth) == (case.target, case.nth))
-    is_under_change = any(frame.function in change.functions for x in stacks for frame in x)
-    is_handled = any(line.function in change.functions for line in result.lines - clean.lines)
-    return result.error == "" and is_under_change and not is_handled
+def _adds_handling(change: Change, has_code: Collection[Line]) -> bool:
+    """Such as a retry or "if (!err)", with which a failure runs no line of its own."""
+    compiled = {(line.file, line.number) for line in has_code}
+    texts = {file: csource.code(change.after[file]).split("\n") for file, _ in change.lines}
+    return any(
+        _DEBUGGING.search(text := texts[file][number - 1])
+        or ((file, number) in compiled and _DECISION.search(text))
+        for file, number in change.lines
+    )
 
 
-def suspects(change: Change, clean: Results, tried: Results) -> list[str]:
+def _callers(name: str, clean: Results) -> list[str]:
+    """Of what fails in that case, the innermost first"""
+    case, recorded = Case.parse(name), clean.get(recording_of(name))
+    points = recorded.points if recorded else ()
+    stacks = (x.stack for x in points if (x.target, x.nth) == (case.target, case.nth))
+    return [frame.function for frame in next(stacks, ())]
+
+
+def suspects(
+    change: Change, has_code: Collection[Line], parents: Results, results: Results
+) -> list[str]:
     """The cases in which the changed functions did all as if nothing had failed"""
-    own = (name for name in tried if is_case(name) and recording_of(name) in clean)
-    passed = (name for name in own if tried[name].verdict == Verdict.PASS)
-    return [name for name in passed if _is_ignored(change, tried[name], clean[recording_of(name)])]
+
+    def is_ignored(name: str) -> bool:
+        result, callers = results[name], _callers(name, results)
+        if (
+            result.verdict != Verdict.PASS
+            or result.error != ""
+            or not change.functions & {*callers}
+        ):
+            return False
+        own = result.lines - results[recording_of(name)].lines
+        is_the_same_call = callers[:1] == _callers(name, parents)[:1]
+        return is_the_same_call and not any(line.function in change.functions for line in own)
+
+    found = [name for name in results if is_case(name) and is_ignored(name)]
+    return [] if not found or _adds_handling(change, has_code) else found
 
 
 def is_new(name: str, before: Results, after: Results) -> bool:
@@ -30,7 +62,8 @@ def is_new(name: str, before: Results, after: Results) -> bool:
     return bool(old) and new == ""
 
 
-def symptom(name: str) -> Symptom:
+def entry(name: str) -> tuple[Symptom, list[str]]:
+    """With what shows it again"""
     case = Case.parse(name)
     text = f"{case.operation} now reports success, and does nothing else, when {case.target} fails"
-    return Symptom(Finding(Kind.CHECK, text), {name: set()})
+    return Symptom(Finding(Kind.CHECK, text), {name: set()}), [recording_of(name), name]

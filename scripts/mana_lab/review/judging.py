@@ -128,10 +128,15 @@ def was_hidden(symptom: Symptom, parent: Results, changed: Collection[str] = ())
     return all(_hides(name, symptom, parent, changed) for name in names)
 
 
+def _was_lost(result: Result) -> bool:
+    """To something else than a leak, which also ends a boot"""
+    return result.has_spoilt and {x.kind for x in result.findings if x.is_failure} != {Kind.LEAK}
+
+
 def was_unscanned(symptom: Symptom, names: Iterable[str], parent: Results, child: Results) -> bool:
     """A leak in those cases may be old, if one of them has cost only the parent its machine."""
     cases = (name for name in names if is_case(name) and name in parent and name in child)
-    is_mended = any(parent[name].has_spoilt and not child[name].has_spoilt for name in cases)
+    is_mended = any(_was_lost(parent[name]) and not _was_lost(child[name]) for name in cases)
     return symptom.finding.kind == Kind.LEAK and is_mended
 
 

@@ -2,9 +2,11 @@
 """Tell of a symptom as soon as a test shows it, and say when a run need not go on."""
 
 import threading
+from collections.abc import Collection
 
 from ..base.console import say
 from ..sweep.cases import Case
+from ..sweep.scenes import DISORDERLY
 from . import judging
 from .judging import Symptom
 from .names import is_case, is_of_cases
@@ -14,9 +16,12 @@ from .records import Results
 class Lookout:
     """A broken driver fails test after test, and each of those costs a boot."""
 
-    def __init__(self, parents: Results, label: str, *, may_stop: bool) -> None:
+    def __init__(
+        self, parents: Results, label: str, earlier: Collection[str] = (), *, may_stop: bool
+    ) -> None:
+        """Those show the findings of earlier patches."""
         self._may_stop, self.enough = may_stop, threading.Event()
-        self._parents, self._label = parents, label
+        self._parents, self._label, self._earlier = parents, label, earlier
         self._parents_bugs = {x.bug for each in parents.values() for x in each.findings}
         self._told = set[str]()
 
@@ -28,8 +33,8 @@ class Lookout:
             has_moved = finding.is_known and finding.bug in self._parents_bugs
             return not (has_moved or judging.was_hidden(symptom, self._parents))
         # An odd or a missing reply harms released drivers too often to stop for it.
-        is_orderly = not is_case(name) or Case.parse(name).is_orderly
-        return is_orderly and finding.is_failure
+        is_orderly = Case.parse(name).is_orderly if is_case(name) else not name.endswith(DISORDERLY)
+        return is_orderly and finding.is_failure and name not in self._earlier
 
     def see(self, results: Results) -> None:
         for mark, symptom in judging.only_in(results, self._parents).items():

@@ -11,7 +11,7 @@ from .bench import Bench
 from .change import Change
 from .confirming import Confirmer, Evidence, parents_label
 from .lookout import Lookout
-from .names import BEHAVIOUR, is_case, is_of_cases, is_plain_failure, recording_of
+from .names import BEHAVIOUR, is_case, is_of_cases, is_plain_failure
 from .records import Results
 from .scope import Scope
 
@@ -77,7 +77,8 @@ class Pair:
         change, known, clean = self._change, self._known, self._found.clean
         suspects = self._suspects(tried)
         are_alike = mishaps.are_alike(clean, known, suspects)
-        ignored = ignoring.suspects(change, clean, tried) if are_alike else []
+        has_code = self._child.lines_with_code()
+        ignored = ignoring.suspects(change, has_code, self._inherited, clean | tried)
         if self._scope.is_narrowed:
             names = list(self._scope.cases)
         elif suspects and not are_alike:
@@ -90,9 +91,7 @@ class Pair:
         cases = {*filter(is_case, [*names, *ignored, *earlier])}
         old = self._parent.run(cases, title, may_lose_scans=True)
         self._confirmer.confirm(old | known, tried, are_alike=are_alike)
-        for name in [each for each in ignored if ignoring.is_new(each, old, tried)][:1]:
-            if not self._is_over and ignoring.is_new(name, *self._confirmer.again([name])):
-                self._found.new.append((ignoring.symptom(name), [recording_of(name), name]))
+        self._confirmer.confirm_ignored(old, tried, [] if self._is_over else ignored, earlier)
 
     @property
     def _is_over(self) -> bool:
@@ -115,7 +114,7 @@ class Pair:
         for may_stop in (not self._scope.is_thorough, False):
             if self._is_over:
                 return
-            lookout = Lookout(self._known, self._label, may_stop=may_stop)
+            lookout = Lookout(self._known, self._label, earlier, may_stop=may_stop)
             self._weigh(self._child.run(names, title, lookout), earlier)
             if not lookout.enough.is_set():
                 return

@@ -37,6 +37,7 @@ from .operations import ALL, Operation
 from .tracer import Point
 
 RECORDED = ":"  # after an operation's name, in that of its run with no mishap
+DISORDERLY = "-disorderly"  # after the name of a machine for such cases
 
 Errors = dict[str, str]  # that the user got, by the case, if its failure was a passing one
 
@@ -264,7 +265,7 @@ def _try(case: Case, errors: Errors, guest: Guest) -> None:
 def _definition(case: Case, machine: int, errors: Errors) -> Definition:
     operation = ALL[case.operation]
     # The device reports a rule only so often, so cases that may break any have their own machine.
-    name = f"{operation.rig.name}-{machine}{'' if case.is_orderly else '-disorderly'}"
+    name = f"{operation.rig.name}-{machine}{'' if case.is_orderly else DISORDERLY}"
     return Definition(
         str(case),
         functools.partial(_try, case, errors),

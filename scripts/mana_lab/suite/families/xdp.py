@@ -74,6 +74,8 @@ def passing(guest: Guest, net: Net) -> None:
 def dropping(guest: Guest, net: Net) -> None:
     """Frames that are dropped, aborted, given no valid verdict or sent nowhere are counted."""
     _try(guest, net, ["drop", "aborted", "invalid", "redirect-nowhere"], None, "rx_N_xdp_drop")
+    if not needs.JUMBO.is_met(guest):  # or any other MTU
+        return
     # A change fills the rings with buffers of another kind, and the next one gives them back.
     with programs.attached(guest, net, "drop"), guest.step("between two changes"):
         guest.vm.run(f"ip link set {net.first} mtu 1400")
