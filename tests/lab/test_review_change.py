@@ -63,6 +63,13 @@ def changed(old, new):
     return change.between({"a.c": TEXT}, {"a.c": TEXT.replace(old, new)})
 
 
+def test_a_function_depends_on_the_page_size_through_its_macros():
+    text = TEXT.replace("SHIFT 12", "SHIFT PAGE_SHIFT")
+    for old, is_so in (("-1", True), ("NULL", False)):
+        altered = change.between({"a.c": text}, {"a.c": text.replace(old, "2")})
+        assert altered.depends_on_page_size == is_so
+
+
 def test_each_kind_of_definition_is_found():
     assert [(x.kind, x.name, x.first, x.last) for x in csource.definitions(TEXT)] == [
         ("macro", "SHIFT", 2, 2),

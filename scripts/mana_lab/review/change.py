@@ -95,11 +95,10 @@ class Change:
 
     @functools.cached_property
     def _words(self) -> set[str]:
-        known = (each for side in (self.before, self.after) for each in csource.all_in(side))
-        return self.functions.union(*(x.words for x in known if x.name in self.functions))
+        return {x for side in (self.before, self.after) for x in csource.used(side, self.functions)}
 
     def mentions(self, pattern: re.Pattern[str]) -> bool:
-        """Anywhere in a changed function"""
+        """Anywhere in a changed function, or in a macro that it uses"""
         return any(map(pattern.fullmatch, self._words))
 
     @property

@@ -71,6 +71,16 @@ def users(source: Mapping[str, str], names: Collection[str]) -> set[str]:
     return {x.name for x in known if x.kind == "function" and (x.words - {x.name}) & wanted}
 
 
+def used(source: Mapping[str, str], functions: Collection[str]) -> set[str]:
+    """The words of these functions, and those of the macros that they stand for."""
+    known = all_in(source)
+    words = set(functions).union(*(each.words for each in known if each.name in functions))
+    macros = [each for each in known if each.kind == "macro"]
+    while more := {x for each in macros if each.name in words for x in each.words} - words:
+        words |= more
+    return words
+
+
 def callers(source: Mapping[str, str], functions: Collection[str]) -> set[str]:
     known = (each for each in all_in(source) if each.kind == "function")
     return {each.name for each in known if (each.words - {each.name}) & {*functions}}
