@@ -91,6 +91,7 @@ PANIC += "Kernel panic - not syncing: Fatal exception"
     ("status", "reason", "blame", "words"),
     [
         (0, "guest-reset", ExitStatus.FAILED, "crashed in mana_poll+0x1/0x2 [mana]"),
+        (0, "", ExitStatus.FAILED, "crashed"),
         (0, "guest-shutdown", ExitStatus.FAILED, "the guest shut down"),
         (3, "host-error", ExitStatus.FAILED, "for a violation"),
         (0, "host-signal", ExitStatus.COULD_NOT_TEST, "host-signal"),
