@@ -64,3 +64,6 @@ def test_only_a_survivor_can_be_set_aside():
     one, two, three, four, *_ = mutants.every_mutant(SOURCE)
     outcomes = {one: "caught", two: "SURVIVED", three: "SURVIVED", four: "does not build"}
     assert mutate.score(outcomes, [one, two]).startswith("1 of 3 caught; 1 of 2 ")
+    assert mutate.score({one: "caught", two: "NOT TESTED"}, [two]).startswith(
+        "1 of 2 caught; 1 of 2"
+    )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...base import cache, process
 from ...base.console import printable, say, table
-from ...base.errors import ExitStatus, LabError
+from ...base.errors import ExitStatus
 from ...base.paths import BUGS, BUILD, CHECKOUT
 from ...dev import mutants
 from ...dev.mutants import Mutant
@@ -19,7 +19,7 @@ from ...images.kernel import archive, driver
 from .. import arguments
 
 _SET_ASIDE = BUGS / "mutants" / "set-aside.toml"
-_CAUGHT, _SURVIVED, _UNBUILT = "caught", "SURVIVED", "does not build"
+_CAUGHT, _SURVIVED, _UNBUILT, _UNTESTED = "caught", "SURVIVED", "does not build", "NOT TESTED"
 _AT_ONCE = 2  # since a review leaves cores idle while it builds, or confirms a finding
 
 
@@ -57,7 +57,8 @@ def _outcome(patch: str, tree: Path, series: str, output: Path) -> str:
             *("--kernel", f"{series}-debug", "--output", directory, file),
         ]
         if (result := process.capture(review)).returncode > ExitStatus.FAILED:
-            raise LabError(f"{file} could not be reviewed:\n{process.tail(result.stderr)}")
+            say(f"{file} could not be reviewed:\n{process.tail(result.stdout + result.stderr)}")
+            return _UNTESTED  # which is not kept, so that the next run tries again
         (judged,) = json.loads((directory / "results.json").read_bytes())["patches"]
         words = {"pass": _SURVIVED, "fail": _CAUGHT, "error": _UNBUILT}
         cache.replace(kept, words[judged["verdict"]])
@@ -82,10 +83,12 @@ def main(options: argparse.Namespace) -> ExitStatus:
         say(f"    {len(outcomes)}/{len(drawn)} {mutant.name}: {outcomes[mutant]}")
 
     review(drawn[0])  # which tries the parent for all of them
+    if _UNTESTED in outcomes.values():
+        return ExitStatus.COULD_NOT_TEST
     process.together(*(functools.partial(review, x) for x in drawn[1:]), at_once=_AT_ONCE)
     reasons = tomllib.loads(_SET_ASIDE.read_text())
     why = {x: reasons.get(x.function, {}).get(" ".join(x.new.split()), "") for x in drawn}
     rows = [[x.name, x.function, x.new.strip(), why[x]] for x in why if outcomes[x] == _SURVIVED]
     print(printable(table([["Survivor", "In", "The line as changed", "Set aside, as"], *rows])))
     print(score(outcomes, [each for each in outcomes if why[each]]))
-    return ExitStatus.PASSED
+    return ExitStatus.COULD_NOT_TEST if _UNTESTED in outcomes.values() else ExitStatus.PASSED
