@@ -30,7 +30,8 @@ def _scan(guest: Guest) -> None:
     if not pools.status and pools.output:
         pages = sum(map(int, pools.output.split()))
         guest.inquest.errors.append(LeakError(f"{pages} pages never came back to their page pool"))
-    guest.inquest.errors += scan_pages(guest.vm, bases)
+    if guest.kernel.is_module("mana"):  # or it is bound again by now
+        guest.inquest.errors += scan_pages(guest.vm, bases)
     if count := int(guest.vm.run("xdp-count")):
         guest.inquest.errors.append(LeakError(f"{count} XDP programs were never released"))
 
