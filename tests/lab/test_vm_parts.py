@@ -83,6 +83,16 @@ def test_monitor_keeps_the_reason_for_a_shutdown_and_passes_errors_on():
         assert qmp.shutdown_reason() == "r"
 
 
+def test_monitor_takes_events_while_it_is_asked_nothing():
+    ours, theirs = socket.socketpair()
+    with contextlib.closing(Qmp(ours)) as qmp:
+        with theirs:
+            theirs.settimeout(60)
+            theirs.sendall(b'{"event": "STOP"}\n' * 100_000)
+            theirs.sendall(b'{"event": "SHUTDOWN", "data": {"reason": "r"}}\n')
+        assert qmp.shutdown_reason() == "r"
+
+
 PANIC = "RIP: 0010:mana_poll+0x1/0x2 [mana]\nRIP: 0033:0x7f\n"
 PANIC += "Kernel panic - not syncing: Fatal exception"
 
@@ -91,7 +101,7 @@ PANIC += "Kernel panic - not syncing: Fatal exception"
     ("status", "reason", "blame", "words"),
     [
         (0, "guest-reset", ExitStatus.FAILED, "crashed in mana_poll+0x1/0x2 [mana]"),
-        (0, "", ExitStatus.FAILED, "crashed"),
+        (0, "", ExitStatus.COULD_NOT_TEST, "no reason"),
         (0, "guest-shutdown", ExitStatus.FAILED, "the guest shut down"),
         (3, "host-error", ExitStatus.FAILED, "for a violation"),
         (0, "host-signal", ExitStatus.COULD_NOT_TEST, "host-signal"),

@@ -37,15 +37,14 @@ def _find(qmp: Qmp, wanted: str | None) -> str:
 @contextlib.contextmanager
 def connect(path: str, wanted: str | None) -> Iterator[Device]:
     try:
-        with (
-            socket.socket(socket.AF_UNIX) as connection,
-            contextlib.closing(Qmp(connection)) as qmp,
-        ):
+        with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(_PATIENCE_SECONDS)
             connection.connect(path)
-            qmp.execute("qmp_capabilities", {})
-            yield Device(qmp, _find(qmp, wanted))
-    except (OSError, EOFError, ValueError) as error:
+            connection.settimeout(None)
+            with contextlib.closing(Qmp(connection, _PATIENCE_SECONDS)) as qmp:
+                qmp.execute("qmp_capabilities", {})
+                yield Device(qmp, _find(qmp, wanted))
+    except (OSError, EOFError) as error:
         raise LabError(
             f"no QMP monitor answers at {path} ({str(error) or 'it hung up'}). Start "
             "QEMU with -qmp unix:PATH,server=on,wait=off, and close any other client of it."

@@ -76,8 +76,6 @@ def ending(files: Files, status: int, reason: str, when: str) -> LabError:
     """From QEMU's wait status, and the reason in its SHUTDOWN event."""
     console = end_of(files.console)
     kind: type[LabError] = LabError
-    # That event is lost if a debugger's stops have filled the monitor's socket with theirs.
-    reason = reason or ("guest-panic" if not status and crash_line(console) else "")
     if status < 0:
         what = f"QEMU was ended by a signal ({signal.strsignal(-status)})"
     elif status == _ON_VIOLATION_STATUS:

@@ -3,6 +3,7 @@
 
 import contextlib
 import json
+import queue
 import socket
 import threading
 from collections.abc import Callable
@@ -18,39 +19,54 @@ _MOST_LINE_BYTES = 64 << 20
 class Qmp:
     """Raises EOFError or OSError when QEMU has gone, and TimeoutError when it hangs."""
 
-    def __init__(self, connection: socket.socket) -> None:
-        connection.settimeout(PATIENCE_SECONDS)
-        self._connection = connection
-        self._reader = connection.makefile("rb")
+    def __init__(self, connection: socket.socket, seconds: float = PATIENCE_SECONDS) -> None:
+        self._connection, self._seconds = connection, seconds
         self._turn = threading.Lock()
+        self._answers = queue.SimpleQueue[dict[str, Any] | None]()  # None at the end
         self._shutdown_reason = ""
+        # A debugger's stops fill the socket with events, and QEMU ends without sending the rest.
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
 
     def close(self) -> None:
-        self._reader.close()
+        with contextlib.suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+        self._listener.join()
         self._connection.close()
 
-    def _read_answer(self) -> dict[str, Any]:
-        while (line := self._reader.readline(_MOST_LINE_BYTES)).endswith(b"\n"):
-            message: dict[str, Any] = json.loads(line)
-            if message.get("event") == "SHUTDOWN":
-                self._shutdown_reason = message["data"]["reason"]
-            if "return" in message or "error" in message:
-                return message
-        raise EOFError
+    def _listen(self) -> None:
+        with contextlib.suppress(OSError, ValueError), self._connection.makefile("rb") as reader:
+            while (line := reader.readline(_MOST_LINE_BYTES)).endswith(b"\n"):
+                match json.loads(line):
+                    case {"event": "SHUTDOWN", "data": {"reason": reason}}:
+                        self._shutdown_reason = reason
+                    case {"return": _} | {"error": _} as answer:
+                        self._answers.put(answer)
+        self._answers.put(None)
+
+    def _next_answer(self) -> dict[str, Any]:
+        try:
+            answer = self._answers.get(timeout=self._seconds)
+        except queue.Empty:
+            self.close()  # or a late answer would be taken for the next command's
+            raise TimeoutError("it gave no answer") from None
+        if answer is None:
+            self._answers.put(None)
+            raise EOFError
+        return answer
 
     def execute(self, command: str, arguments: dict[str, Any]) -> Any:
         with self._turn:
             request = {"execute": command, "arguments": arguments}
             self._connection.sendall(json.dumps(request).encode())
-            answer = self._read_answer()
+            answer = self._next_answer()
         if "error" in answer:
             raise LabError(f"QEMU refused {command}: {answer['error']['desc']}")
         return answer["return"]
 
     def shutdown_reason(self) -> str:
         """Only for when QEMU has gone. Empty if it gave none."""
-        with self._turn, contextlib.suppress(EOFError, OSError):
-            self._read_answer()
+        self._listener.join(self._seconds)
         return self._shutdown_reason
 
 
