@@ -15,6 +15,7 @@ GRACE_SECONDS = 10.0  # in which the driver usually shows how it takes the error
 
 _POLL_SECONDS = 0.5
 _ANSWER_SECONDS = 30
+_DEADLOCK = "WARNING: possible recursive locking"
 _CUT = "the test went on waiting, so the lab ended the machine"
 
 
@@ -32,8 +33,8 @@ def _reason(vm: Vm) -> HangError:
 
 def _is_beyond_help(vm: Vm) -> bool:
     """The agent is frozen during a suspend, so only the console shows what goes wrong there."""
-    is_corrupt = any(each.text.startswith(CORRUPTION) for each in vm.witness.unheard())
-    return is_corrupt and not vm.answers_within(_ANSWER_SECONDS)
+    is_doomed = any(each.text.startswith((CORRUPTION, _DEADLOCK)) for each in vm.witness.unheard())
+    return is_doomed and not vm.answers_within(_ANSWER_SECONDS)
 
 
 def _reason_to_cut(vm: Vm, inquest: Inquest, finished: threading.Event) -> HangError | None:
