@@ -121,7 +121,7 @@ class ScriptedBench(MadeUpBench):
     """All run the first of LINES, and one the second too. It keeps the names that it has run."""
 
     flaky = ()
-    error = None
+    refusal = None
 
     def __init__(self, findings, failing="", caller="g"):
         super().__init__(findings)
@@ -199,7 +199,7 @@ def test_a_crash_that_replaces_another_in_one_case_is_new_in_the_next():
 
 def test_a_leak_that_a_crash_of_the_parents_has_hidden_fails_no_fix():
     found = tried(ScriptedBench({CASES[0]: [CRASH]}), ScriptedBench({CASES[0]: [LEAK]}))
-    assert ({x.finding for x, _ in found.uncovered}, found.new) == ({LEAK}, [])
+    assert ([x.finding for x, _ in found.uncovered], found.new) == ([LEAK], [])
 
 
 @pytest.mark.parametrize(
@@ -214,14 +214,14 @@ def test_a_leak_that_a_crash_of_the_parents_has_hidden_fails_no_fix():
 )
 def test_a_failure_may_be_passed_over_only_by_design(parents, handled, edit, is_new):
     parent, child = ScriptedBench({}), ScriptedBench({}, failing=handled)
-    parent.error, child.error = parents, ""
+    parent.refusal, child.refusal = parents, ""
     found = tried(parent, child, edit=edit)
     assert [names for _, names in found.new] == [["probe:", CASES[0]]] * is_new
 
 
 def test_a_later_patch_may_report_that_failure_again():
     parent, child = ScriptedBench({}), ScriptedBench({})
-    parent.error, child.error = "", "no"
+    parent.refusal, child.refusal = "", "no"
     assert [names[-1] for _, names in tried(parent, child, earlier=CASES[:1]).gone] == CASES[:1]
 
 

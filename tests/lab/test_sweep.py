@@ -220,7 +220,7 @@ def fragile_machines(monkeypatch, tmp_path):
                 findings, boots[test.rig] = [Finding(health.Kind.CRASH, "oops")], 1
             trial.outcomes.append(outcome := Outcome.of(test.name, findings, ""))
             own = {"findings": findings, "verdict": outcome.verdict, "skipped": ""}
-            own["has_spoilt"] = test.name == CRASHING
+            own |= {"has_spoilt": test.name == CRASHING, "refusal": None}
             note(SimpleNamespace(test=test, files=Files(tmp_path / boot), **own))
         return trial
 

@@ -36,6 +36,7 @@ class Guest:
         self.vm = vm
         self.kernel = vm.machine.kernel
         self.shown: Job | None = None  # one of this test's, whose output the user should see
+        self.refusal: str | None = None  # what the user was told of this test's injected failure
         self.inquest = Inquest(health.Policy(), health.Scene())  # this test's
         self._interface = ""
         self._devices: list[str] = []

@@ -13,7 +13,7 @@ from ..images.kernel.image import Kernel
 from ..images.kernel.lines import Line
 from ..runner import line_coverage, setup, trials
 from ..runner.attempt import Attempt
-from ..runner.results import Trial
+from ..runner.results import Outcome, Trial
 from ..runner.setup import Request
 from ..suite import catalogue, rigs
 from ..suite.definition import Definition, Turn
@@ -33,24 +33,45 @@ class _Batch:
 
     def __init__(self, names: Collection[str], tests: Sequence[Definition], linux: Version) -> None:
         self.unscanned = Unscanned()
-        self.points: dict[str, list[Point]] = defaultdict(list)
-        self.facts: behaviour.Facts = {}
-        self.errors: scenes.Errors = {}
-        self.spoilers = set[str]()
+        self._points: dict[str, list[Point]] = defaultdict(list)
+        self._facts: behaviour.Facts = {}
+        self._attempts: dict[str, Attempt] = {}
         # Whoever asks for a test of another rig alone has seen the driver probe.
         has_users = any(test.name in names and test.rig == rigs.USERS for test in tests)
         own = [x for x in tests if x.name in names or (has_users and x.name == catalogue.FIRST)]
-        own += [behaviour.definition(self.facts)] if BEHAVIOUR in names else []
+        own += [behaviour.definition(self._facts)] if BEHAVIOUR in names else []
         own += [
-            scenes.recording(operation, self.points[recording_of(name)])
+            scenes.recording(operation, self._points[recording_of(name)])
             for name, operation in OPERATIONS.items()
             if recording_of(name) in names
         ]
         named = map(scenes.case_named, filter(is_case, sorted(names)))
-        cases = scenes.spread(riskiest_first(named, linux), self.errors)
+        cases = scenes.spread(riskiest_first(named, linux))
         used = {test.rig for test in own if is_test(test.name) and test.turn != Turn.LAST}
         scans = [x for x in tests if x.turn == Turn.LEAK_SCAN and x.rig in used and x not in own]
         self.definitions = [*own, *scans, *cases, *map(_of_cases, leaks.scans(cases))]
+
+    def add(self, attempt: Attempt) -> None:
+        self._attempts[attempt.test.name] = attempt
+        if is_case(attempt.test.name):
+            self.unscanned.add(attempt)
+        elif attempt.test.turn == Turn.LEAK_SCAN:
+            self.unscanned.take(attempt)
+
+    def result(self, outcome: Outcome, lines: Collection[Line]) -> Result:
+        name, attempt = outcome.name, self._attempts.get(outcome.name)
+        return Result(
+            name,
+            outcome.verdict,
+            outcome.reason,
+            outcome.seconds,
+            findings=tuple(outcome.findings),
+            lines=frozenset(lines),
+            points=tuple(self._points.get(name, ())),
+            facts=self._facts if name == BEHAVIOUR else {},
+            has_spoilt=bool(attempt and attempt.has_spoilt),
+            refusal=attempt.refusal if attempt else None,
+        )
 
 
 def _of_cases(scan: Definition) -> Definition:
@@ -129,11 +150,7 @@ class Bench:
 
         def note(attempt: Attempt) -> None:
             stretches.end(attempt.test.name, attempt.files)
-            batch.spoilers.update([attempt.test.name] if attempt.has_spoilt else [])
-            if is_case(attempt.test.name):
-                batch.unscanned.add(attempt)
-            elif attempt.test.turn == Turn.LEAK_SCAN:
-                batch.unscanned.take(attempt)
+            batch.add(attempt)
             if lookout:
                 name, findings = attempt.test.name, tuple(attempt.findings)
                 lookout.see({name: Result(name, attempt.verdict, attempt.skipped, 0, findings)})
@@ -146,20 +163,6 @@ class Bench:
         self.trials.append(trial)
         trial.raise_error()
         lines = self._meter.read_each(stretches)
-        results = {
-            each.name: Result(
-                each.name,
-                each.verdict,
-                each.reason,
-                each.seconds,
-                tuple(each.findings),
-                frozenset(lines.get(each.name, ())),
-                tuple(batch.points.get(each.name, ())),
-                batch.facts if each.name == BEHAVIOUR else {},
-                each.name in batch.spoilers,
-                batch.errors.get(each.name),
-            )
-            for each in trial.outcomes
-            if each.reason != trials.STOPPED
-        }
+        tried = (each for each in trial.outcomes if each.reason != trials.STOPPED)
+        results = {each.name: batch.result(each, lines.get(each.name, ())) for each in tried}
         return results, len(results) < len(trial.outcomes), list(map(str, batch.unscanned.lost))

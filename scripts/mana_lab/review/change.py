@@ -94,6 +94,17 @@ class Change:
         return {(hunk.file, line) for hunk in self.hunks for line in hunk.added}
 
     @functools.cached_property
+    def added_code(self) -> dict[tuple[str, int], str]:
+        """Of those lines, less their comments"""
+        return {
+            (hunk.file, number): text
+            for hunk in self.hunks
+            for number, text in enumerate(
+                _code_of(self.after.get(hunk.file, ""), hunk.added), hunk.added.start
+            )
+        }
+
+    @functools.cached_property
     def _words(self) -> set[str]:
         return {x for side in (self.before, self.after) for x in csource.used(side, self.functions)}
 

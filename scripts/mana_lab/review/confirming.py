@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Run again, on both sides, whatever differs between a patch and its parent."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from ..base.console import say
 from ..guest.health import Verdict
+from ..images.kernel.lines import numbered
 from ..runner.fingerprints import fingerprint
 from ..sweep.replies import HOSTILE
 from . import ignoring, judging, mishaps
@@ -72,6 +73,18 @@ class Confirmer:
     ) -> None:
         self._parent, self._child = sides
         self._scope, self._change, self._label, self._found = scope, change, label, found
+        self._weighed = set[tuple[str, ...]]()
+
+    def _once(self, entries: Iterable[_Entry]) -> Iterator[_Entry]:
+        """A stage that starts again shows the same symptoms again."""
+        for symptom, witnesses in entries:
+            if (key := (fingerprint(symptom.finding), *witnesses)) not in self._weighed:
+                self._weighed.add(key)
+                yield symptom, witnesses
+
+    def _blame(self, entry: _Entry) -> None:
+        self._found.new.append(entry)
+        say(f"    {self._label}: confirmed: {entry[0].sentence}")
 
     def again(self, names: Collection[str]) -> list[Results]:
         """Both sides run the same few, since a kernel says some things only once in a boot."""
@@ -100,7 +113,7 @@ class Confirmer:
             return entry
         own = {name: results[name] for name in witnesses}
         place = (symptom.finding.file, symptom.finding.line)
-        makers = [x for x in own if any((at.file, at.number) == place for at in own[x].lines)]
+        makers = [x for x in own if place in numbered(own[x].lines)]
         quickest = sorted(makers or own, key=lambda name: own[name].seconds)[:1]
         return symptom, mishaps.telling(self._change, self._found.clean, own) or quickest
 
@@ -115,9 +128,7 @@ class Confirmer:
         for entry in (each for each in new if fingerprint(each[0].finding) in is_new):
             is_old = judging.was_hidden(entry[0], sides.before | old, self._change.functions)
             is_old |= judging.was_unscanned(*entry, old, again)
-            (found.uncovered if is_old else found.new).append(entry)
-            if not is_old:
-                say(f"    {self._label}: confirmed: {entry[0].sentence}")
+            (found.uncovered.append if is_old else self._blame)(entry)
         found.gone += [x for x in gone if fingerprint(x[0].finding) in is_gone]
         is_there = is_new | judging.only_in(again, {})
         return [symptom for symptom, _ in new if fingerprint(symptom.finding) not in is_there]
@@ -142,7 +153,7 @@ class Confirmer:
         """Until one more is confirmed, since one bug can have many symptoms."""
         found, earlier = self._found, len(self._found.new)
         sides = _Sides(before, after, are_alike)
-        new = self.symptoms(after, before, are_alike=are_alike)
+        new = [*self._once(self.symptoms(after, before, are_alike=are_alike))]
         mended = self.symptoms(_could_be_mended(before, after), after, are_alike=are_alike)
         gone = self._worth_confirming(mended)
         while (new or gone) and len(found.new) == earlier:
@@ -165,5 +176,5 @@ class Confirmer:
         old, again = self.again([*new, *gone])
         for name in new:
             is_confirmed = ignoring.is_new(name, old, again)
-            (found.new if is_confirmed else found.unconfirmed).append(ignoring.entry(name))
+            (self._blame if is_confirmed else found.unconfirmed.append)(ignoring.entry(name))
         found.gone += [ignoring.entry(name) for name in gone if ignoring.is_new(name, again, old)]

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from ..images.kernel.lines import Line
+from ..images.kernel.lines import Line, numbered
 from . import csource
 from .change import Change, Hunk
 from .names import is_test
@@ -28,10 +28,6 @@ def _hint(change: Change, file: str, line: int, functions: Collection[str], ran:
     return next((hint for sign, hint in _HINTS.items() if re.search(sign, context)), "")
 
 
-def _numbered(lines: Collection[Line]) -> set[tuple[str, int]]:
-    return {(line.file, line.number) for line in lines}
-
-
 def _places(hunk: Hunk, has_code: Collection[tuple[str, int]]) -> Iterator[tuple[int, bool]]:
     """With whether each has code. A hunk that has none, as one that only deletes, is one line."""
     own = [line for line in hunk.added if (hunk.file, line) in has_code]
@@ -40,7 +36,7 @@ def _places(hunk: Hunk, has_code: Collection[tuple[str, int]]) -> Iterator[tuple
 
 def has_unseen(change: Change, has_code: Collection[Line]) -> bool:
     """Whether it takes a step out of a function, which counts as run on any path through that."""
-    with_code = _numbered(has_code)
+    with_code = numbered(has_code)
 
     def is_unseen(hunk: Hunk) -> bool:
         owner = csource.around(change.before.get(hunk.file, ""), hunk.removed.start)
@@ -54,9 +50,9 @@ def of(change: Change, has_code: Collection[Line], results: Results) -> list[Cha
     results = dict(sorted(results.items(), key=lambda each: not is_test(each[0])))
     by_line: dict[tuple[str, int], list[str]] = defaultdict(list)
     for name, result in results.items():
-        for place in _numbered(result.lines) & change.lines:
+        for place in numbered(result.lines) & change.lines:
             by_line[place].append(name)
-    with_code = _numbered(has_code)
+    with_code = numbered(has_code)
     ran, found = {x for result in results.values() for x in result.functions}, {}
     for hunk in (each for each in change.hunks if each.is_code):
         users = [x for x, each in results.items() if each.functions & (hunk.functions or ran)]

@@ -5,9 +5,8 @@ import re
 from collections.abc import Collection
 
 from ..guest.health import Finding, Kind, Verdict
-from ..images.kernel.lines import Line
+from ..images.kernel.lines import Line, numbered
 from ..sweep.cases import Case
-from . import csource
 from .change import Change
 from .judging import Symptom
 from .names import is_case, recording_of
@@ -19,12 +18,10 @@ _DEBUGGING = re.compile(r"(dbg|debug)\w*\(")  # of which the compiler may leave 
 
 def _adds_handling(change: Change, has_code: Collection[Line]) -> bool:
     """Such as a retry or "if (!err)", with which a failure runs no line of its own."""
-    compiled = {(line.file, line.number) for line in has_code}
-    texts = {file: csource.code(change.after[file]).split("\n") for file, _ in change.lines}
+    compiled = numbered(has_code)
     return any(
-        _DEBUGGING.search(text := texts[file][number - 1])
-        or ((file, number) in compiled and _DECISION.search(text))
-        for file, number in change.lines
+        _DEBUGGING.search(text) or (place in compiled and _DECISION.search(text))
+        for place, text in change.added_code.items()
     )
 
 
@@ -43,11 +40,8 @@ def suspects(
 
     def is_ignored(name: str) -> bool:
         result, callers = results[name], _callers(name, results)
-        if (
-            result.verdict != Verdict.PASS
-            or result.error != ""
-            or not change.functions & {*callers}
-        ):
+        is_silent = result.verdict == Verdict.PASS and result.refusal == ""
+        if not (is_silent and change.functions & {*callers}):
             return False
         own = result.lines - results[recording_of(name)].lines
         is_the_same_call = callers[:1] == _callers(name, parents)[:1]
@@ -58,7 +52,7 @@ def suspects(
 
 
 def is_new(name: str, before: Results, after: Results) -> bool:
-    old, new = (each[name].error if name in each else None for each in (before, after))
+    old, new = (each[name].refusal if name in each else None for each in (before, after))
     return bool(old) and new == ""
 
 

@@ -79,10 +79,10 @@ def only_in(results: Results, others: Results, *, are_alike: bool = False) -> di
         return not is_usual and (name in unharmed or _scene(name, finding) not in known)
 
     found = [(name, x) for name, result in results.items() for x in _counted(result)]
-    marks, symptoms = {x: _marks(each) for x, each in results.items()}, dict[str, Symptom]()
+    symptoms: dict[str, Symptom] = {}
     for name, finding in (each for each in (*found, *_skips(results, others)) if is_new(*each)):
         symptom = symptoms.setdefault(fingerprint(finding), Symptom(finding))
-        symptom.company[name] = marks[name]
+        symptom.company[name] = _marks(results[name])
     order = health.in_order(each.finding for each in symptoms.values())
     return {fingerprint(each): symptoms[fingerprint(each)] for each in order}
 

@@ -5,11 +5,9 @@ import threading
 from collections.abc import Collection
 
 from ..base.console import say
-from ..sweep.cases import Case
-from ..sweep.scenes import DISORDERLY
 from . import judging
 from .judging import Symptom
-from .names import is_case, is_of_cases
+from .names import is_of_cases, is_orderly
 from .records import Results
 
 
@@ -33,8 +31,7 @@ class Lookout:
             has_moved = finding.is_known and finding.bug in self._parents_bugs
             return not (has_moved or judging.was_hidden(symptom, self._parents))
         # An odd or a missing reply harms released drivers too often to stop for it.
-        is_orderly = Case.parse(name).is_orderly if is_case(name) else not name.endswith(DISORDERLY)
-        return is_orderly and finding.is_failure and name not in self._earlier
+        return is_orderly(name) and finding.is_failure and name not in self._earlier
 
     def see(self, results: Results) -> None:
         for mark, symptom in judging.only_in(results, self._parents).items():

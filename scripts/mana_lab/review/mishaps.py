@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The cases of a sweep that are worth trying around a change."""
 
-import itertools
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from ..sweep.cases import OF_A_REPLY, OF_AN_EVENT, REGISTERS, Case, is_command
+from ..sweep.cases import Case
 from ..sweep.operations import OF_THE_PF, OPERATIONS
+from ..sweep.planning import in_turns
 from ..sweep.replies import OF_THE_HEADER
 from ..sweep.tracer import Point
+from . import stackless
 from .change import Change
 from .names import is_case, is_plain_failure, recording_of
 from .records import Result, Results
@@ -18,11 +18,6 @@ MOST_CASES = 32
 
 _MOST_FAILURES = 26  # of those, while there are other mishaps to try
 _MOST_TELLING = 8
-
-_OF_HEADERS = re.compile(r"gdma_resp_hdr|hwc_rx_oob")
-_OF_REGISTERS = re.compile(r"mana_gd_r(32|64)")
-_OF_EVENTS = re.compile(r"(\w+_)?eqe(_\w+)?|gdma_event")
-_OF_COMPLETIONS = re.compile(r"(\w+_)?cqe(_\w+)?|gdma_comp")
 
 _Place = tuple[str, Point]  # with its operation
 
@@ -49,20 +44,16 @@ def _by_call(functions: Collection[str], recorded: Results) -> Iterator[list[_Pl
     for operation in (x for x in OPERATIONS if recording_of(x) in recorded):
         for point in recorded[recording_of(operation)].points:
             callers = [*(frame.function for frame in point.stack[1:]), ""]
-            for frame, caller in zip(point.stack, callers, strict=False):
+            frames = zip(point.stack, callers, strict=False)
+            for frame, caller in (each for each in frames if each[0].function in functions):
                 place = (frame, caller, point.can_fail, operation.startswith(OF_THE_PF))
-                first = first_operation.setdefault((place, point.stack[0]), operation)
-                if frame.function in functions and first == operation:
+                if first_operation.setdefault((place, point.stack[0]), operation) == operation:
                     found[place, operation].append((operation, point))
     yield from found.values()
 
 
 def _case(place: _Place, how: str = "") -> Case:
     return Case(place[0], place[1].target, place[1].nth, how)
-
-
-def _in_turns(lists: Iterable[list[Case]]) -> list[Case]:
-    return [case for turn in itertools.zip_longest(*lists) for case in turn if case]
 
 
 def _odd_replies(functions: Collection[str], groups: Sequence[list[_Place]]) -> list[Case]:
@@ -74,7 +65,7 @@ def _odd_replies(functions: Collection[str], groups: Sequence[list[_Place]]) -> 
     by_command: dict[str, _Place] = {}
     for place in sorted((place for group in groups for place in group), key=distance):
         by_command.setdefault(place[1].target, place)
-    return _in_turns(
+    return in_turns(
         [
             _case(place, how)
             for how in place[1].hows
@@ -86,37 +77,7 @@ def _odd_replies(functions: Collection[str], groups: Sequence[list[_Place]]) -> 
 
 
 def _other_mishaps(groups: Sequence[list[_Place]]) -> list[Case]:
-    return _in_turns([_case(x[0], how) for how in x[0][1].hows if "=" not in how] for x in groups)
-
-
-def _is_read(change: Change, case: Case) -> bool:
-    """No stack shows who will read an entry or a register, so the changed functions' words tell."""
-    if case.how.startswith(OF_THE_HEADER):
-        return change.mentions(_OF_HEADERS)
-    if is_command(case.target):  # whose reply may have been kept for later
-        ending = "_" + case.assignment[0].replace("-", "_")
-        return any(f"_{word}".endswith(ending) for word in change.words_of_lines)
-    if case.target in REGISTERS:
-        return change.mentions(_OF_REGISTERS)
-    if case.target.startswith(OF_AN_EVENT):
-        return change.mentions(_OF_EVENTS)
-    is_a_replys = case.target == OF_A_REPLY and change.mentions(_OF_HEADERS)
-    return is_a_replys or change.mentions(_OF_COMPLETIONS)
-
-
-def _odd_entries(change: Change, recorded: Results) -> list[Case]:
-    """Each in the first operation that runs a changed function. The fields take turns."""
-    by_field: dict[object, dict[str, Case]] = defaultdict(dict)
-    for operation in OPERATIONS:
-        if (own := recorded.get(recording_of(operation))) and own.functions & change.functions:
-            for point in own.points:
-                for how in (each for each in point.hows if "=" in each):
-                    # One command's header stands for all, and its first reply for the others.
-                    entry = (point.target, is_command(point.target) or point.nth)
-                    field = (None if how.startswith(OF_THE_HEADER) else entry, how.split("=")[0])
-                    by_field[field].setdefault(how, _case((operation, point), how))
-    fields = ([*each.values()] for each in by_field.values())
-    return _in_turns(own for own in fields if _is_read(change, own[0]))
+    return in_turns([_case(x[0], how) for how in x[0][1].hows if "=" not in how] for x in groups)
 
 
 def cases(change: Change, recorded: Results) -> list[str]:
@@ -130,8 +91,8 @@ def cases(change: Change, recorded: Results) -> list[str]:
     failures = list(dict.fromkeys(ends))
     # A function that sends no command may be handed what its caller was told.
     replies = _odd_replies(change.functions, own) or _odd_replies(change.callers, of_callers)
-    others = [case for case in _in_turns([replies, _other_mishaps(own)]) if case not in failures]
-    others = list(dict.fromkeys(_in_turns([others, _odd_entries(change, recorded)])))
+    others = [case for case in in_turns([replies, _other_mishaps(own)]) if case not in failures]
+    others = list(dict.fromkeys(in_turns([others, stackless.cases(change, recorded)])))
     ranked = [
         *failures[:_MOST_FAILURES],
         *others[: MOST_CASES - _MOST_FAILURES],

@@ -3,7 +3,7 @@
 
 from ..sweep.cases import Case
 from ..sweep.operations import OPERATIONS
-from ..sweep.scenes import RECORDED
+from ..sweep.scenes import DISORDERLY, RECORDED
 
 BEHAVIOUR = "behaviour"
 LOADS = (BEHAVIOUR, *(name + RECORDED for name in OPERATIONS))  # which run with no failure
@@ -28,6 +28,11 @@ def is_scan(name: str) -> bool:
 
 def is_of_cases(name: str) -> bool:
     return is_case(name) or name.startswith(OF_CASES)
+
+
+def is_orderly(name: str) -> bool:
+    """Of a case, or of the scan that follows some"""
+    return Case.parse(name).is_orderly if is_case(name) else not name.endswith(DISORDERLY)
 
 
 def recording_of(name: str) -> str:

@@ -34,7 +34,7 @@ class Result:
     points: tuple[Point, ...] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
     has_spoilt: bool = False  # its machine
-    error: str | None = None  # that the user got, if it is a case whose failure has struck
+    refusal: str | None = None  # what the user was told, if it is a case whose failure has struck
 
     @functools.cached_property
     def functions(self) -> set[str]:
@@ -76,7 +76,7 @@ def _result(data: dict[str, Any]) -> Result:
         tuple(map(_point, data["points"])),
         data["facts"],
         data["has_spoilt"],
-        data["error"],
+        data["refusal"],
     )
 
 

@@ -14,7 +14,7 @@ from ..guest.health import Verdict
 from ..images.choice import Choice
 from ..images.kernel import diagnostics, driver
 from ..images.kernel.image import Kernel
-from ..images.kernel.lines import Line
+from ..images.kernel.lines import Line, numbered
 from ..runner import setup
 from ..runner.fingerprints import fingerprint
 from ..runner.setup import Request
@@ -67,9 +67,7 @@ def _place(symptom: Symptom, altered: Change, results: Results) -> tuple[str, in
     """With no stack, the first changed line that its test ran."""
     if symptom.finding.file:
         return symptom.finding.file, symptom.finding.line
-    ran = {
-        (x.file, x.number) for name in symptom.tests if name in results for x in results[name].lines
-    }
+    ran = numbered(x for name in symptom.tests if name in results for x in results[name].lines)
     hunks = [(hunk.file, hunk.added.start) for hunk in altered.hunks if hunk.is_code]
     return min(ran & altered.lines, default=hunks[0] if hunks else ("", 0))
 

@@ -44,6 +44,7 @@ class Attempt:
     findings: list[health.Finding] = field(default_factory=list)
     skipped: str = ""  # why
     output: str = ""  # the end of it, if the user should see it
+    refusal: str | None = None  # as Guest has it
     state: dict[str, Any] = field(default_factory=dict)  # the device's, afterwards
     build_ids: dict[str, str] = field(default_factory=dict)
     seconds: float = 0

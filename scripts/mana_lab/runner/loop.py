@@ -55,10 +55,11 @@ def _look(guest: Guest, attempt: Attempt) -> None:
 
 def _attempt(guest: Guest, test: Definition, policy: Policy) -> Attempt:
     vm, start = guest.vm, time.monotonic()
-    guest.inquest, guest.shown = inquest_for(test, policy, guest.kernel), None
+    guest.inquest, guest.shown, guest.refusal = inquest_for(test, policy, guest.kernel), None, None
     attempt = Attempt(test, vm.files, vm.witness, guest.inquest)
     before = costs(vm.witness.state)
     errors = _run_body(guest, attempt)
+    attempt.refusal = guest.refusal
     if test.turn == Turn.LAST or any(isinstance(error, LostError) for error in errors):
         with contextlib.suppress(LabError):
             vm.observe()

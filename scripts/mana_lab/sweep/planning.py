@@ -4,7 +4,7 @@
 import itertools
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..images.kernel import driver
 from ..images.kernel.lines import Line
@@ -61,7 +61,7 @@ def folded(points: Mapping[Case, Point]) -> list[Case]:
     return kept
 
 
-def _most_novel_first(own: Sequence[Case], points: Mapping[Case, Point]) -> Iterator[Case]:
+def _most_novel_first(own: Sequence[Case], points: Mapping[Case, Point]) -> list[Case]:
     """A line's first mishap reaches its error path, and any further one mostly repeats that."""
     tried: dict[object, int] = defaultdict(int)
     ranks = {}
@@ -71,13 +71,17 @@ def _most_novel_first(own: Sequence[Case], points: Mapping[Case, Point]) -> Iter
         ranks[case] = min(tried[mark] for mark in marks)
         for mark in marks:
             tried[mark] += 1
-    return iter(sorted(own, key=ranks.__getitem__))
+    return sorted(own, key=ranks.__getitem__)
+
+
+def in_turns(lists: Iterable[Iterable[Case]]) -> list[Case]:
+    return [case for turn in itertools.zip_longest(*lists) for case in turn if case]
 
 
 def in_order(chosen: Collection[Case], points: Mapping[Case, Point]) -> list[Case]:
     """The kinds take turns, so that a sweep that is cut short has some of each."""
-    kinds = (_most_novel_first([x for x in chosen if x.kind == kind], points) for kind in Kind)
-    return [case for turn in itertools.zip_longest(*kinds) for case in turn if case]
+    kinds = ([case for case in chosen if case.kind == kind] for kind in Kind)
+    return in_turns(_most_novel_first(own, points) for own in kinds)
 
 
 def is_in_shard(case: Case, index: int, count: int) -> bool:

@@ -39,8 +39,6 @@ from .tracer import Point
 RECORDED = ":"  # after an operation's name, in that of its run with no mishap
 DISORDERLY = "-disorderly"  # after the name of a machine for such cases
 
-Errors = dict[str, str]  # that the user got, by the case, if its failure was a passing one
-
 _ANY_COMPLAINT = (".",)
 _LOADING = "[ -d /sys/module/mana_ib ] || modprobe -a ib_uverbs mana_ib"
 _RECOVERING = f"sleep {plugging.RECOVERY_SECONDS}"
@@ -238,7 +236,7 @@ def is_false_success(finding: health.Finding) -> bool:
     return finding.text.partition(" ")[2].startswith(_FALSE_SUCCESS)
 
 
-def _try(case: Case, errors: Errors, guest: Guest) -> None:
+def _try(case: Case, guest: Guest) -> None:
     operation, has_struck = ALL[case.operation], True
     is_hostile = replies.is_hostile(_layouts(guest), case)
     label = f"with {case.how}, {replies.HOSTILE}" if is_hostile else ""
@@ -246,7 +244,7 @@ def _try(case: Case, errors: Errors, guest: Guest) -> None:
         ending = _strike(case, guest, command)
         has_struck = ending.has_struck
         if has_struck and case.is_a_passing_failure:
-            errors[str(case)] = ending.error
+            guest.refusal = ending.error
         if case.how == PAUSE and (harm := _harm_of_a_pause(operation, guest, ending.error)):
             guest.note(f"{operation.name} fails if a CPU is held up: {harm}")
         if operation.sets_up and has_struck and not ending.error and case.kind != Kind.EVENT:
@@ -262,13 +260,13 @@ def _try(case: Case, errors: Errors, guest: Guest) -> None:
         raise SkipError(f"{case.operation} does not reach that")
 
 
-def _definition(case: Case, machine: int, errors: Errors) -> Definition:
+def _definition(case: Case, machine: int) -> Definition:
     operation = ALL[case.operation]
     # The device reports a rule only so often, so cases that may break any have their own machine.
     name = f"{operation.rig.name}-{machine}{'' if case.is_orderly else DISORDERLY}"
     return Definition(
         str(case),
-        functools.partial(_try, case, errors),
+        functools.partial(_try, case),
         dataclasses.replace(operation.rig, name=name),
         injects=True,
         # A test that has gone wrong has not put back what it changed.
@@ -277,10 +275,10 @@ def _definition(case: Case, machine: int, errors: Errors) -> Definition:
 
 
 def on_one_machine(cases: Sequence[Case]) -> list[Definition]:
-    return [_definition(case, 1, {}) for case in cases]
+    return [_definition(case, 1) for case in cases]
 
 
-def spread(cases: Sequence[Case], errors: Errors) -> list[Definition]:
+def spread(cases: Sequence[Case]) -> list[Definition]:
     """Over as many machines as the host has cores for."""
     orderly, others = ([x for x in cases if x.is_orderly == wanted] for wanted in (True, False))
     tests = []
@@ -288,5 +286,5 @@ def spread(cases: Sequence[Case], errors: Errors) -> list[Definition]:
         most = round(process.JOBS * len(own) / max(len(cases), 1))
         machines = max(min(most, len(own) // _CASES_FOR_A_MACHINE), 1)
         for number in range(machines):
-            tests += [_definition(case, number + 1, errors) for case in own[number::machines]]
+            tests += [_definition(case, number + 1) for case in own[number::machines]]
     return tests

@@ -45,6 +45,11 @@ def _tidied(path: str) -> str:
     return found[1] if found else path
 
 
+def numbered(lines: Iterable[Line]) -> set[tuple[str, int]]:
+    """Each by its file and number alone"""
+    return {(line.file, line.number) for line in lines}
+
+
 @dataclass(frozen=True)
 class Binary:
     """A module, or vmlinux."""

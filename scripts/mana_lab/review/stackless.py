@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""No stack shows who will read an entry or a register, so the changed functions' words tell."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..sweep.cases import OF_A_REPLY, OF_AN_EVENT, REGISTERS, Case, is_command
+from ..sweep.operations import OPERATIONS
+from ..sweep.planning import in_turns
+from ..sweep.replies import OF_THE_HEADER
+from .change import Change
+from .names import recording_of
+from .records import Results
+
+_OF_HEADERS = re.compile(r"gdma_resp_hdr|hwc_rx_oob")
+_OF_REGISTERS = re.compile(r"mana_gd_r(32|64)")
+_OF_EVENTS = re.compile(r"(\w+_)?eqe(_\w+)?|gdma_event")
+_OF_COMPLETIONS = re.compile(r"(\w+_)?cqe(_\w+)?|gdma_comp")
+
+
+class _Field(NamedTuple):
+    name: str
+    target: str = ""
+    nth: int = 0
+
+    @classmethod
+    def of(cls, case: Case) -> "_Field":
+        """One command's header stands for all, and its first reply for the others."""
+        name = case.how.partition("=")[0]
+        if name.startswith(OF_THE_HEADER):
+            return cls(name)
+        return cls(name, case.target, 0 if is_command(case.target) else case.nth)
+
+    def is_read_by(self, change: Change) -> bool:
+        if not self.target:
+            return change.mentions(_OF_HEADERS)
+        if is_command(self.target):  # whose reply may have been kept for later
+            ending = "_" + self.name.replace("-", "_")
+            return any(f"_{word}".endswith(ending) for word in change.words_of_lines)
+        if self.target in REGISTERS:
+            return change.mentions(_OF_REGISTERS)
+        if self.target.startswith(OF_AN_EVENT):
+            return change.mentions(_OF_EVENTS)
+        is_a_replys = self.target == OF_A_REPLY and change.mentions(_OF_HEADERS)
+        return is_a_replys or change.mentions(_OF_COMPLETIONS)
+
+
+def _offered(change: Change, recorded: Results) -> Iterator[Case]:
+    """By the operations that run a changed function"""
+    for name in OPERATIONS:
+        if (own := recorded.get(recording_of(name))) and own.functions & change.functions:
+            yield from (Case(name, x.target, x.nth, how) for x in own.points for how in x.hows)
+
+
+def cases(change: Change, recorded: Results) -> list[Case]:
+    """Each value in the first operation that has it. The fields take turns."""
+    by_field: dict[_Field, dict[str, Case]] = defaultdict(dict)
+    for case in (each for each in _offered(change, recorded) if "=" in each.how):
+        by_field[_Field.of(case)].setdefault(case.how, case)
+    return in_turns(own.values() for field, own in by_field.items() if field.is_read_by(change))
