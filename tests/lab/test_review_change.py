@@ -250,6 +250,12 @@ def test_a_function_that_reads_headers_gets_those_of_one_command():
     ]
 
 
+def test_only_a_function_that_uses_the_mailbox_is_refused_its_channel():
+    recorded = ran("probe:", (12, "undo"), points=[Point("hwc-establish", 1, ())])
+    assert mishaps.cases(changed("NULL", "0"), recorded) == []
+    assert mishaps.cases(changed("NULL", "mana_smc_init()"), recorded) == ["probe:hwc-establish:1"]
+
+
 def test_a_changed_line_gets_odd_values_of_the_field_that_it_names():
     point = Point("QUERY", 1, (), ("ports=0", "supports=0"))
     recorded = ran("probe:", (12, "undo"), points=[point])

@@ -41,6 +41,7 @@ LEAK = Finding(health.Kind.LEAK, "64 bytes were never freed")
         ("mtu:FENCE_RQ:2:twice", Kind.COMMAND, True, [{"action": "fail", "count": 2}]),
         ("mtu:FENCE_RQ:2:drop", Kind.COMMAND, False, [{"action": "drop"}]),
         ("mtu:DESTROY_PD:2", Kind.COMMAND, False, [{"action": "fail"}]),
+        ("resume:hwc-establish:2", Kind.COMMAND, True, [{"action": "fail"}]),
         ("mtu:kmemdup:2", Kind.ALLOCATION, True, []),
         ("mtu:rx-completion:2:throttle", Kind.EVENT, True, [{"action": "throttle"}]),
         ("mtu:smc-offset:2:value=0", Kind.REPLY, False, [{"action": "spoil", "value": "0x0"}]),

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""No stack shows who will read an entry or a register, so the changed functions' words tell."""
+"""No stack shows who will read an entry, a register or the mailbox, so a change's words tell."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..sweep.cases import OF_A_REPLY, OF_AN_EVENT, REGISTERS, Case, is_command
+from ..sweep.cases import ESTABLISHING, OF_A_REPLY, OF_AN_EVENT, REGISTERS, Case, Kind, is_command
 from ..sweep.operations import OPERATIONS
 from ..sweep.planning import in_turns
 from ..sweep.replies import OF_THE_HEADER
@@ -16,6 +16,7 @@ from .records import Results
 
 _OF_HEADERS = re.compile(r"gdma_resp_hdr|hwc_rx_oob")
 _OF_REGISTERS = re.compile(r"mana_gd_r(32|64)")
+_OF_THE_MAILBOX = re.compile(r"mana_smc_\w+|mana_hwc_(establish|destroy)_channel")
 _OF_EVENTS = re.compile(r"(\w+_)?eqe(_\w+)?|gdma_event")
 _OF_COMPLETIONS = re.compile(r"(\w+_)?cqe(_\w+)?|gdma_comp")
 
@@ -39,6 +40,8 @@ class _Field(NamedTuple):
         if is_command(self.target):  # whose reply may have been kept for later
             ending = "_" + self.name.replace("-", "_")
             return any(f"_{word}".endswith(ending) for word in change.words_of_lines)
+        if self.target == ESTABLISHING:
+            return change.mentions(_OF_THE_MAILBOX)
         if self.target in REGISTERS:
             return change.mentions(_OF_REGISTERS)
         if self.target.startswith(OF_AN_EVENT):
@@ -57,6 +60,7 @@ def _offered(change: Change, recorded: Results) -> Iterator[Case]:
 def cases(change: Change, recorded: Results) -> list[Case]:
     """Each value in the first operation that has it. The fields take turns."""
     by_field: dict[_Field, dict[str, Case]] = defaultdict(dict)
-    for case in (each for each in _offered(change, recorded) if "=" in each.how):
-        by_field[_Field.of(case)].setdefault(case.how, case)
+    for case in _offered(change, recorded):
+        if case.kind == Kind.REPLY or case.target == ESTABLISHING:
+            by_field[_Field.of(case)].setdefault(case.how, case)
     return in_turns(own.values() for field, own in by_field.items() if field.is_read_by(change))

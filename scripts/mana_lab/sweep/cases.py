@@ -17,6 +17,7 @@ AGAIN = "again"  # the user repeats an operation whose failure may have cost the
 OF_A_REPLY = "hwc-completion"
 OF_RDMA = "rdma-completion"
 OF_AN_EVENT = "event-"  # before its name
+ESTABLISHING = "hwc-establish"  # the request in the mailbox that starts the channel
 PAUSE = "pause"
 UNBIND = "unbind"
 TAKING_AWAY = (UNBIND, "unplug")
@@ -75,6 +76,8 @@ def mishaps(target: str, driver_flags: int = -1) -> tuple[str, ...]:
     events = [name for name, bit in _EVENTS.items() if driver_flags >> bit & 1]
     if is_command(target):
         return (*_OF_COMMANDS, *events, *TAKING_AWAY)
+    if target == ESTABLISHING:
+        return ("", "drop")
     failure = ("",) if calls.failure_of(target) else ()
     if calls.is_handover(target):
         return (*failure, PAUSE, *events)
@@ -109,7 +112,7 @@ class Case:
             return Kind.REPLY
         if self.how not in _OF_COMMANDS:
             return Kind.EVENT
-        return Kind.COMMAND if is_command(self.target) else Kind.ALLOCATION
+        return Kind.ALLOCATION if calls.is_known(self.target) else Kind.COMMAND
 
     @property
     def assignment(self) -> tuple[str, int]:

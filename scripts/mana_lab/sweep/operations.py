@@ -14,7 +14,16 @@ from ..suite.definition import Definition, Turn
 from ..suite.families import abi, verbs
 from ..suite.needs import Need
 from ..suite.net import Net, shrinking
-from .cases import AGAIN, COMPLETIONS, OF_A_REPLY, OF_RDMA, REGISTERS, TAKING_AWAY, event_target
+from .cases import (
+    AGAIN,
+    COMPLETIONS,
+    ESTABLISHING,
+    OF_A_REPLY,
+    OF_RDMA,
+    REGISTERS,
+    TAKING_AWAY,
+    event_target,
+)
 
 RIG = dataclasses.replace(
     rigs.FAILING,
@@ -118,7 +127,7 @@ _OF_ANY_FUNCTION = [
         "probe",
         lambda _, cabling: plugging.binding(cabling),
         lambda *_: None,
-        unseen=(*REGISTERS, OF_A_REPLY, _ANNOUNCING),
+        unseen=(*REGISTERS, ESTABLISHING, OF_A_REPLY, _ANNOUNCING),
         leaves_port_up=False,
         sets_up=True,
     ),
@@ -142,9 +151,19 @@ _SHORT = [
     _of_ethernet("channels", _on_the_port("ethtool -L {port} combined 1")),
     _of_ethernet("rings", _on_the_port("ethtool -G {port} tx 512")),
     _of_ethernet("xdp", lambda _, cabling: programs.attaching(cabling, "pass"), needs=[needs.BPF]),
-    Operation("resume", lambda *_: _RESUMING, needs=[needs.SUSPEND], can_be_retried=False),
+    Operation(
+        "resume",
+        lambda *_: _RESUMING,
+        needs=[needs.SUSPEND],
+        unseen=(ESTABLISHING,),
+        can_be_retried=False,
+    ),
     _of_ethernet(
-        "reset", lambda *_: "sleep 1", plan=[{"action": "reset-request"}], can_be_retried=False
+        "reset",
+        lambda *_: "sleep 1",
+        plan=[{"action": "reset-request"}],
+        unseen=(ESTABLISHING,),
+        can_be_retried=False,
     ),
     *(
         Operation(

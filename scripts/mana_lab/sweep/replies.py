@@ -4,7 +4,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .cases import OF_A_REPLY, OF_AN_EVENT, OF_RDMA, REGISTERS, Case, event_target, is_command
+from .cases import (
+    OF_A_REPLY,
+    OF_AN_EVENT,
+    OF_RDMA,
+    REGISTERS,
+    Case,
+    event_target,
+    has_fields,
+    is_command,
+)
 
 HOSTILE = "which only a hostile host would send"
 OF_THE_HEADER = "header."
@@ -85,7 +94,7 @@ def oddities_of_unseen(layouts: Layouts, target: str) -> tuple[str, ...]:
     """For what the log leaves out, so that its true values are not known"""
     if target in REGISTERS:
         return _OF_A_REGISTER
-    fields = _fields(layouts, target)
+    fields = _fields(layouts, target) if has_fields(target) else {}
     return _ranked(fields, dict.fromkeys(fields, _UNKNOWN))
 
 

@@ -570,6 +570,7 @@ static void append_fault(Fuzz *f, GString *text)
         "'point': 'tx-completion'", "'point': 'rx-completion'",
         "'register': 'smc-offset'", "'command': 'CREATE_CQ'",
         "'command': 'SET_QP_STATE'", "'after-ms': 1",
+        "'point': 'hwc-establish'",
         "'command': 'SET_QP_STATE', 'fields': {'state': 3, 'timeout': 10}",
         "'event': 'HWC_INIT_DATA', 'field': 'value'",
         "'point': 'rx-completion', 'field': 'hashes'",

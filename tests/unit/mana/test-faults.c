@@ -55,6 +55,8 @@ static void test_refusals(void)
           "'field': 'trailer.owner', 'value': 1}]", "no number field" },
         { "[{'action': 'set-field', 'command': 'FENCE_RQ', "
           "'field': 'header.id', 'value': 65536}]", "0 to 65535" },
+        { "[{'action': 'fail', 'point': 'hwc-establish', 'value': 1}]",
+          "'value' has no meaning" },
         { "[{'action': 'throttle', 'event': 'THROTTLE'}]", "only the action" },
         { "[{'action': 'set-field', 'event': 'SERVIC', 'field': 'kind', "
           "'value': 1}]", "nearest is 'SERVICE'" },
@@ -82,12 +84,13 @@ static void test_round_trip(void)
         "\xef\xbb\xbf[\r\n{'Action': 'FAIL', 'command': 'create-wq-obj'},\r\n"
         "{'action': 'drop', 'point': 'roce_frame', 'percent': 0.5, 'seed': 9,"
         " 'queue': 4100}, {'action': 'spoil', 'register': 'smc-offset'},"
+        "{'action': 'fail', 'point': 'hwc-establish'},"
         "{'action': 'hwc-timeout', 'ms': 5, 'after-ms': 7}]\r\n");
     static ManaFaultPlan first, second;
     g_autoptr(QList) list = NULL;
 
     mana_fault_plan_parse(QOBJECT(text), &first, &error_abort);
-    g_assert_cmpuint(first.count, ==, 4);
+    g_assert_cmpuint(first.count, ==, 5);
     g_assert_cmphex(first.faults[0].subject, ==, MANA_CMD_CREATE_WQ_OBJ);
     g_assert_cmpuint(first.faults[1].chance, ==, 5000);
     list = mana_fault_plan_format(&first);
@@ -137,6 +140,19 @@ static void test_commands(void)
     fake_faults(d, "[{'register': 'smc-offset', 'action': 'spoil'}]");
     g_assert_cmphex(bus_read(d->bus, MANA_REG_SMC_OFFSET, 8), ==, UINT64_MAX);
     g_assert_cmphex(bus_read(d->bus, MANA_REG_SMC_OFFSET, 8), ==, d->aperture);
+}
+
+static void test_establishing(void)
+{
+    Driver *d = fake_start();
+
+    fake_faults(d, "[{'point': 'hwc-establish', 'action': 'fail'},"
+                "{'point': 'hwc-establish', 'nth': 2, 'action': 'drop'}]");
+    g_assert_cmpuint(driver_establish(d, MANA_PAGE_SHIFT), !=, 0);
+    OK(driver_smc(d, MANA_SMC_ESTABLISH_HWC));
+    g_assert_cmpint(fake_live(d, MANA_EQ), ==, 0);
+    OK(driver_establish(d, MANA_PAGE_SHIFT));
+    g_assert_cmpint(fake_live(d, MANA_EQ), ==, 1);
 }
 
 /* The late response takes the only buffer, which the driver then returns. */
@@ -465,6 +481,7 @@ void add_fault_tests(void)
     add_test("faults/round-trip", test_round_trip);
     add_test("faults/numbers-as-strings", test_numbers_as_strings);
     add_scenario("faults/commands", test_commands);
+    add_scenario("faults/establishing", test_establishing);
     add_scenario("faults/request-after-timeout", test_request_after_timeout);
     add_scenario("faults/second-answer", test_second_answer);
     add_test("faults/many-fatal-events", test_more_fatal_events_than_entries);

@@ -24,6 +24,7 @@ typedef enum ManaFaultPoint {
     MANA_POINT_HWC_COMPLETION,
     MANA_POINT_EVENT,
     MANA_POINT_RDMA_COMPLETION,
+    MANA_POINT_HWC_ESTABLISH,
     MANA_POINTS,
 } ManaFaultPoint;
 

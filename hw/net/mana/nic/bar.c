@@ -84,6 +84,7 @@ static bool establish_channel(ManaNic *nic)
     uint32_t nibbles = lduw_le_p(nic->aperture + MANA_SMC_FRAME_NIBBLES);
     uint32_t vector = lduw_le_p(nic->aperture + MANA_SMC_VECTOR);
     uint64_t addresses[MANA_HWC_RINGS];
+    const ManaFault *fault;
 
     if (vector >= mana_config_vectors(&core->config)) {
         mana_report(core, MANA_RULE_SMC_REQUEST,
@@ -100,6 +101,10 @@ static bool establish_channel(ManaNic *nic)
     }
     /* A crash kernel finds the channel of the kernel before it. */
     mana_nic_teardown(nic);
+    fault = mana_fault_hit(core, MANA_POINT_HWC_ESTABLISH, 0);
+    if (fault) {
+        return fault->action == MANA_ACTION_DROP;
+    }
     return mana_channel_establish(core, addresses, vector);
 }
 

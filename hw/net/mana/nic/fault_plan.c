@@ -47,6 +47,7 @@ static const char *const point_names[MANA_POINTS] = {
     [MANA_POINT_ROCE_FRAME] = "roce-frame",
     [MANA_POINT_HWC_COMPLETION] = "hwc-completion",
     [MANA_POINT_RDMA_COMPLETION] = "rdma-completion",
+    [MANA_POINT_HWC_ESTABLISH] = "hwc-establish",
 };
 
 static const char *const register_names[MANA_REGISTERS] = {
@@ -68,9 +69,9 @@ typedef struct ActionRules {
 #define COMPLETIONS (AT(TX_COMPLETION) | AT(RX_COMPLETION))
 
 static const ActionRules action_rules[MANA_ACTIONS] = {
-    [MANA_ACTION_FAIL] = { AT(COMMAND), VALUE, 0, UINT32_MAX,
-                           MANA_STATUS_NO_RESOURCES },
-    [MANA_ACTION_DROP] = { AT(COMMAND) | AT(ROCE_FRAME) },
+    [MANA_ACTION_FAIL] = { AT(COMMAND) | AT(HWC_ESTABLISH), VALUE, 0,
+                           UINT32_MAX, MANA_STATUS_NO_RESOURCES },
+    [MANA_ACTION_DROP] = { AT(COMMAND) | AT(ROCE_FRAME) | AT(HWC_ESTABLISH) },
     [MANA_ACTION_DELAY] = { AT(COMMAND), MS, MS },
     [MANA_ACTION_SPOIL] = { AT(REGISTER), VALUE, 0, UINT64_MAX, UINT64_MAX },
     [MANA_ACTION_STALL] = { AT(TX_WQE), MS },
@@ -278,13 +279,21 @@ static uint32_t allowed_keys(const ManaFault *fault)
     if (fault->point == MANA_POINT_TIME) {
         return keys;
     }
-    return keys | BIT(KEY_NTH) | BIT(KEY_COUNT) | BIT(KEY_PERCENT) |
-           BIT(KEY_SEED) |
-           (fault->point == MANA_POINT_COMMAND ?
-            BIT(KEY_COMMAND) | BIT(KEY_VERSION) | BIT(KEY_FIELDS) :
-            fault->point == MANA_POINT_REGISTER ? BIT(KEY_REGISTER) :
-            fault->point == MANA_POINT_EVENT ? BIT(KEY_EVENT) :
-            BIT(KEY_POINT) | BIT(KEY_QUEUE));
+    keys |= BIT(KEY_NTH) | BIT(KEY_COUNT) | BIT(KEY_PERCENT) | BIT(KEY_SEED);
+    switch (fault->point) {
+    case MANA_POINT_COMMAND:
+        return keys | BIT(KEY_COMMAND) | BIT(KEY_VERSION) | BIT(KEY_FIELDS);
+    case MANA_POINT_REGISTER:
+        return keys | BIT(KEY_REGISTER);
+    case MANA_POINT_EVENT:
+        return keys | BIT(KEY_EVENT);
+    case MANA_POINT_HWC_ESTABLISH:
+        /* The mailbox has no room for a command's status. */
+        return (mana_fault_is_event(fault) ? keys : keys & ~VALUE) |
+               BIT(KEY_POINT);
+    default:
+        return keys | BIT(KEY_POINT) | BIT(KEY_QUEUE);
+    }
 }
 
 static bool check_fit(const ManaInput *input, const ManaFault *fault,
@@ -502,7 +511,7 @@ QList *mana_fault_plan_format(const ManaFaultPlan *plan)
         if (fault->ms) {
             mana_state_put(dict, "ms", fault->ms);
         }
-        if (action_rules[fault->action].allowed & VALUE) {
+        if (allowed_keys(fault) & VALUE) {
             mana_state_put(dict, "value", fault->value);
         }
     }
