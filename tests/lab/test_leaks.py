@@ -30,7 +30,18 @@ def test_pages_are_counted_by_the_stack_that_asked_for_them(owners):
         "".join(f" {frame}\n" for frame in (*allocator, *frames)) + f"nr_base_pages: {pages}\n\n"
         for pages, frames in owners
     )
-    assert leaks.parse_owners(report) == Counter(x for pages, x in owners for _ in range(pages))
+    assert leaks.PAGES.parse(report) == Counter(x for pages, x in owners for _ in range(pages))
+
+
+@given(st.lists(OBJECTS, max_size=6))
+def test_work_queues_are_counted_by_the_stack_that_made_them(owners):
+    allocator = ("kmem_cache_alloc_node_noprof+0x8/0x9", "alloc_workqueue+0x4/0x8")
+    report = "".join(
+        f"{count:7} alloc_unbound_pwq+0x1/0x2 age=5 pid=1 cpus=0\n"
+        + "".join(f"        {frame}\n" for frame in (*allocator, *frames))
+        for count, frames in owners
+    )
+    assert leaks.WORK_QUEUES.parse(report) == Counter(x for n, x in owners for _ in range(n))
 
 
 @given(st.integers(1, 1 << 44), st.integers(-2, 18), st.sampled_from(["{:#018x}", "{:x}"]))

@@ -4,7 +4,8 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from ..images.kernel.image import Kernel
 from ..vm.running import Vm
@@ -26,13 +27,40 @@ _SCAN = f"""
 """
 _HANDED_TO_THEM = re.compile(r"alloc_skb|\[ib_(core|uverbs)\]")
 _MOST_LEAKS = 10
-# kmemleak does not follow whole pages. From Linux 6.9, this counts them by who has asked for them.
-_PAGE_OWNERS = "/sys/kernel/debug/page_owner_stacks/show_stacks"
-# A module that has gone has only addresses.
-_LISTING_OWNERS = f"busybox awk -v RS= '/ 0x|mana/' {_PAGE_OWNERS}"
-# Not a page pool, whose pages are counted elsewhere
-_ALLOCATOR = re.compile(
-    r"(?!_*page_pool)\w*(page_owner|alloc_hook|_page_from_|new_page|alloc_\w*pages|free_pages)"
+
+
+@dataclass(frozen=True)
+class Register:
+    """A file in which the kernel says who has asked for things that kmemleak cannot judge."""
+
+    path: str
+    entry: str  # a pattern with the groups "count" and "stack"
+    allocator: str  # a pattern for the frames before that of the caller
+    loss: str
+
+    def parse(self, report: str) -> Counter[tuple[str, ...]]:
+        """How many each stack holds, less the allocator's own frames."""
+        found: Counter[tuple[str, ...]] = Counter()
+        for entry in re.finditer(self.entry, report, re.MULTILINE):
+            frames = map(str.strip, entry["stack"].splitlines())
+            own = itertools.dropwhile(re.compile(self.allocator).match, frames)
+            found[tuple(own)] += int(entry["count"])
+        return found
+
+
+# From Linux 6.9. A page pool's are counted elsewhere.
+PAGES = Register(
+    "/sys/kernel/debug/page_owner_stacks/show_stacks",
+    r"(?P<stack>(?:^ .*\n)+)nr_base_pages: (?P<count>\d+)",
+    r"(?!_*page_pool)\w*(page_owner|alloc_hook|_page_from_|new_page|alloc_\w*pages|free_pages)",
+    "{count} pages from {maker}() were never freed",
+)
+# From Linux 5.19. The kernel has each queue in a list, so none is ever lost to kmemleak.
+WORK_QUEUES = Register(
+    "/sys/kernel/debug/slab/pool_workqueue/alloc_traces",
+    r"^ *(?P<count>\d+) .*\n(?P<stack>(?: {8}.*\n)+)",
+    r"\w*(slab_alloc|kmem_cache_alloc|_pwq|wqattrs|workqueue)",
+    "a work queue from {maker}() was never destroyed",
 )
 
 
@@ -76,33 +104,29 @@ def parse(report: str) -> Counter[tuple[int, tuple[str, ...]]]:
     return found
 
 
+def _leak(loss: str, count: int, maker: str, stack: Sequence[str]) -> LeakError:
+    return LeakError("\n ".join([loss.format(count=count, maker=maker.partition("+")[0]), *stack]))
+
+
 def scan(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
     errors, kernel = [], vm.machine.kernel
     for (size, frames), count in parse(vm.run(_SCAN, 5 * vm.machine.seconds)).items():
         stack = [_named(frame, kernel, bases) for frame in frames]
         theirs = (x for x in stack if _is_a_drivers(x, kernel) or _HANDED_TO_THEM.search(x))
         if maker := next(theirs, None):
-            what = f"{count} x {size} bytes from {maker.partition('+')[0]}() were never freed"
-            errors.append(LeakError("\n ".join([what, *stack])))
+            loss = f"{{count}} x {size} bytes from {{maker}}() were never freed"
+            errors.append(_leak(loss, count, maker, stack))
     return errors[:_MOST_LEAKS]
 
 
-def parse_owners(report: str) -> Counter[tuple[str, ...]]:
-    """How many pages each stack holds, less the allocator's own frames."""
-    found: Counter[tuple[str, ...]] = Counter()
-    for stack, pages in re.findall(r"((?:^ .*\n)+)nr_base_pages: (\d+)", report, re.MULTILINE):
-        frames = map(str.strip, stack.splitlines())
-        found[tuple(itertools.dropwhile(_ALLOCATOR.match, frames))] += int(pages)
-    return found
-
-
-def scan_pages(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
-    """Those that a driver took itself. A slab that grew for it holds others' objects too."""
+def scan_registers(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
+    """For what a driver took itself. A slab that grew for it holds others' objects too."""
     errors, kernel = [], vm.machine.kernel
-    for frames, pages in parse_owners(vm.try_run(_LISTING_OWNERS).output).items():
-        maker = _named(frames[0], kernel, bases) if frames else ""
-        if _is_a_drivers(maker, kernel):
-            what = f"{pages} pages from {maker.partition('+')[0]}() were never freed"
-            stack = (_named(frame, kernel, bases) for frame in frames)
-            errors.append(LeakError("\n ".join([what, *stack])))
+    for register in (PAGES, WORK_QUEUES):
+        # A module that has gone has only addresses.
+        report = vm.try_run(f"busybox awk -v RS= '/ 0x|mana/' {register.path}").output
+        for frames, count in register.parse(report).items():
+            stack = [_named(frame, kernel, bases) for frame in frames]
+            if stack and _is_a_drivers(stack[0], kernel):
+                errors.append(_leak(register.loss, count, stack[0], stack))
     return errors[:_MOST_LEAKS]

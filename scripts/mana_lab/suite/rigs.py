@@ -18,20 +18,24 @@ from ..vm.machine import USER_NETWORK, Adapter, Machine, Pace, is_off
 VIRTUAL_TIME = ("-icount", "shift=0,sleep=off")
 _NEEDS_BARE_DEVICE = "it needs the device with no netvsc interface over it"
 _EVERY_REPORT = "kasan_multi_shot"
-_PAGE_OWNERS = "page_owner=on"
 SUBNET = "10.1.{}"  # of each port that has a peer
 PEER_MAC = "02:00:00:00:02:{:02x}"
 
 FIRST_HUB = 200  # clear of those in --qemu-args
 SPARE_ADAPTERS = {"vf": "0000:00:11.0", "pf": "0000:00:12.0"}  # by their mode
 _PEERS_MODULES = ("virtio_net",)
-# What a kernel without KASAN can be told to check
-_BOOT_CHECKS = ("slub_debug=FZP,kmalloc-*,skbuff*", "page_poison=1", "kfence.sample_interval=100")
+_WORK_QUEUES_OWNERS = "U,pool_workqueue"
+_WITH_KASAN = (f"slub_debug={_WORK_QUEUES_OWNERS}", _EVERY_REPORT)
+# What a kernel without it can be told to check
+_WITHOUT_KASAN = (
+    f"slub_debug=FZP,kmalloc-*,skbuff*;{_WORK_QUEUES_OWNERS}",
+    *("page_poison=1", "kfence.sample_interval=100"),
+)
 
 
 def with_checks(machine: Machine) -> Machine:
-    checks = (_EVERY_REPORT,) if machine.kernel.has_kasan else _BOOT_CHECKS
-    return dataclasses.replace(machine, kernel_args=[*checks, _PAGE_OWNERS, *machine.kernel_args])
+    checks = (*(_WITH_KASAN if machine.kernel.has_kasan else _WITHOUT_KASAN), "page_owner=on")
+    return dataclasses.replace(machine, kernel_args=[*checks, *machine.kernel_args])
 
 
 def refusal_of_netvsc(name: str) -> UsageError:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ...guest.guest import Guest
 from ...guest.health import LeakError
-from ...guest.leaks import scan_pages
+from ...guest.leaks import scan_registers
 from .. import net, programs
 from ..definition import Definition, Turn
 
@@ -19,7 +19,7 @@ _FLUSH = """
 
 
 def _scan(guest: Guest) -> None:
-    """Unload the drivers, and look for objects, memory, pages, mappings and XDP programs."""
+    """Unload the drivers, and look for objects, memory, mappings, work queues and programs."""
     if not guest.has_kmemleak:
         guest.inquest.notes.append("With no kmemleak, leaks of memory could not be found.")
     if guest.synthetic:  # which would keep its XDP program
@@ -31,7 +31,7 @@ def _scan(guest: Guest) -> None:
         pages = sum(map(int, pools.output.split()))
         guest.inquest.errors.append(LeakError(f"{pages} pages never came back to their page pool"))
     if guest.kernel.is_module("mana"):  # or it is bound again by now
-        guest.inquest.errors += scan_pages(guest.vm, bases)
+        guest.inquest.errors += scan_registers(guest.vm, bases)
     if count := int(guest.vm.run("xdp-count")):
         guest.inquest.errors.append(LeakError(f"{count} XDP programs were never released"))
 
