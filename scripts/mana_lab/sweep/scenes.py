@@ -99,7 +99,9 @@ def _scene(
     try:
         with guest.step(label, () if is_orderly else rules.names(), _ANY_COMPLAINT):
             yield operation.command(guest, cabling)
-            first = holdings.SETTLING + ("" if operation.test else holdings.numbering(guest.kernel))
+            first = holdings.SETTLING
+            if is_orderly and not operation.test:
+                first += holdings.numbering(guest.kernel, plugging.rebinding(cabling))
             left = _held_after_unbinding(cabling, first, is_orderly=is_orderly) - held
             guest.inquest.errors += holdings.errors(left)
             if not is_orderly:
