@@ -31,9 +31,14 @@ def test_a_boot_whose_checkers_have_given_up_is_scanned_before_it_ends(monkeypat
 
 @pytest.mark.parametrize(
     ("line", "answers", "is_cut"),
-    [("BUG: KASAN: a", False, True), ("BUG: KASAN: a", True, False), ("WARNING: a", False, False)],
+    [
+        ("BUG: KASAN: a", False, True),
+        ("BUG: KASAN: a", True, False),
+        ("WARNING: possible recursive locking detected", False, True),
+        ("WARNING: a", False, False),
+    ],
 )
-def test_a_corrupt_guest_that_has_fallen_silent_is_not_waited_for(tmp_path, line, answers, is_cut):
+def test_a_doomed_guest_that_has_fallen_silent_is_not_waited_for(tmp_path, line, answers, is_cut):
     (files := Files(tmp_path)).console.write_text(f"[    3.382414] {line}\n")
     vm = Mock(witness=Witness(files), files=files, answers_within=lambda _: answers)
     inquest = Inquest(Policy(), Scene())

@@ -60,6 +60,11 @@ def test_a_patch_changes_its_one_line(tmp_path):
     assert (tmp_path / "a.c").read_text() == SOURCE["a.c"].replace(">= 4", "> 4")
 
 
+def test_two_dropped_calls_of_one_function_are_told_apart():
+    edits = [each.edit for each in mutants.every_mutant(SOURCE)]
+    assert len({*edits}) == len(edits)
+
+
 def test_only_a_survivor_can_be_set_aside():
     one, two, three, four, *_ = mutants.every_mutant(SOURCE)
     outcomes = {one: "caught", two: "SURVIVED", three: "SURVIVED", four: "does not build"}

@@ -36,11 +36,16 @@ class Mutant:
     file: str
     line: int
     function: str
+    old: str
     new: str
 
     @property
     def name(self) -> str:
         return f"{self.kind}:{self.file.rpartition('/')[2]}:{self.line}"
+
+    @property
+    def edit(self) -> str:
+        return " ".join(f"{self.old} => {self.new}".split())
 
     def patch(self, source: Mapping[str, str]) -> str:
         old = source[self.file].splitlines(keepends=True)
@@ -76,7 +81,7 @@ def every_mutant(source: Mapping[str, str]) -> Iterator[Mutant]:
             lines = [line.rstrip() for line in code[each.first - 1 : each.last]]
             for at in range(len(lines)):
                 for kind, new in dict(_rewritten(lines, at)).items():
-                    yield Mutant(kind, file, each.first + at, each.name, new)
+                    yield Mutant(kind, file, each.first + at, each.name, lines[at], new)
 
 
 def drawn(source: Mapping[str, str], seed: str, count: int) -> list[Mutant]:

@@ -87,8 +87,8 @@ def main(options: argparse.Namespace) -> ExitStatus:
         return ExitStatus.COULD_NOT_TEST
     process.together(*(functools.partial(review, x) for x in drawn[1:]), at_once=_AT_ONCE)
     reasons = tomllib.loads(_SET_ASIDE.read_text())
-    why = {x: reasons.get(x.function, {}).get(" ".join(x.new.split()), "") for x in drawn}
-    rows = [[x.name, x.function, x.new.strip(), why[x]] for x in why if outcomes[x] == _SURVIVED]
-    print(printable(table([["Survivor", "In", "The line as changed", "Set aside, as"], *rows])))
+    why = {x: reasons.get(x.function, {}).get(x.edit, "") for x in drawn}
+    rows = [[x.name, x.function, x.edit, why[x]] for x in why if outcomes[x] == _SURVIVED]
+    print(printable(table([["Survivor", "In", "The change", "Set aside, as"], *rows])))
     print(score(outcomes, [each for each in outcomes if why[each]]))
     return ExitStatus.COULD_NOT_TEST if _UNTESTED in outcomes.values() else ExitStatus.PASSED

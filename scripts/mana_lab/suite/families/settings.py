@@ -10,6 +10,7 @@ from ..net import STALE_QUEUE, Net, cabled
 TESTS = Family(rigs.ETHERNET)
 
 _LOOK = "the setter, mana_detach() and mana_attach()"
+_DEFERRING_NS = 100_000
 
 
 def _bounce(net: Net) -> knobs.Knob:
@@ -48,6 +49,16 @@ def busy(guest: Guest, net: Net) -> None:
                 guest.vm.run(knob.undo)
     net.copy_file()
     guest.compare("what the device holds", health.live_objects(guest.vm), before)
+
+
+@TESTS.test("settings.deferred", look="mana_poll() and what it calls")
+@cabled
+def deferred(guest: Guest, net: Net) -> None:
+    """With deferred interrupts, NAPI polls queues that have nothing new, and traffic flows."""
+    setting = "cd /sys/class/net/{}; echo {} > napi_defer_hard_irqs; echo {} > gro_flush_timeout"
+    guest.vm.run(setting.format(net.first, 2, _DEFERRING_NS))
+    net.ping()
+    guest.vm.run(setting.format(net.first, 0, 0))
 
 
 @TESTS.test("settings.down", look=_LOOK)
