@@ -11,6 +11,7 @@ from mana_lab.images.kernel.driver import Edit
 
 pytestmark = [pytest.mark.full, pytest.mark.usefixtures("in_a_path_with_spaces")]
 
+MAKING_A_QUEUE = '\tpci_set_master(pdev);\n\talloc_ordered_workqueue("mana", 0);\n'
 CAUGHT_BY = {
     "best-pgsz-first-chunk": "rc",
     "cq-doorbell-overdue": "frames.flood",
@@ -67,11 +68,18 @@ def test_what_kmemleak_cannot_see_is_found():
         Edit(patches.GDMA, "\tpci_iounmap(pdev, gc->bar0_va);\n", "", "mana_gd_remove"),
         Edit(patches.GDMA, "\tpci_disable_device(pdev);\n", "", "mana_gd_remove"),
         Edit(f"{ETHERNET}/mana_bpf.c", "bpf_prog_put(old_prog)", "(void)0", "mana_xdp_set"),
+        Edit(patches.GDMA, "\tpci_set_master(pdev);\n", MAKING_A_QUEUE, "mana_gd_probe"),
     )
     output = lab("run", "--driver=linux", "--kernel=6.12-debug", "--test=xdp.pass", status=1)
     (found,) = (x["findings"] for x in machines()[0]["outcomes"] if x["name"] == "leaks.ethernet")
-    for words in ("still enabled", "still mapped", "XDP programs"):
+    for words in ("still enabled", "still mapped", "XDP programs", "work queue from mana_gd"):
         assert any(words in each["text"] for each in found), output
+
+
+def test_a_poll_that_finds_nothing_is_tried():
+    put_driver("linux", Edit(patches.PORTS, "comp_read < 1", "comp_read < 0", "mana_poll_tx_cq"))
+    options = ["--driver=linux", "--kernel=6.12-debug", "--test=settings.deferred"]
+    assert "WARNING" in lab("run", *options, status=1)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +104,16 @@ def test_what_kmemleak_cannot_see_is_found():
             Edit(patches.PORTS, "\tmana_adev_idx_free(id);\n", "", "add_adev"),
             "probe:auxiliary_device_init:1",
             "id is taken",
+        ),
+        (
+            Edit(
+                f"{ETHERNET}/hw_channel.c",
+                "return -ETIMEDOUT",
+                "BUG()",
+                "mana_hwc_establish_channel",
+            ),
+            "probe:hwc-establish:1:drop",
+            "crashed",
         ),
     ],
 )

@@ -145,7 +145,7 @@ class ScriptedBench(MadeUpBench):
             lines=frozenset(LINES[: 1 + (name == self._failing)]),
             points=points if name == "probe:" else (),
             has_spoilt=not all(each.is_harmless for each in found),
-            error=self.error if name == CASES[0] else None,
+            refusal=self.refusal if name == CASES[0] else None,
         )
 
     def run(self, names, _title, lookout=None, *, is_again=False, **_options):
