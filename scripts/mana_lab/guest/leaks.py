@@ -122,6 +122,7 @@ def scan(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
 def scan_registers(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
     """For what a driver took itself. A slab that grew for it holds others' objects too."""
     errors, kernel = [], vm.machine.kernel
+    vm.try_run("echo 1 > /sys/kernel/slab/pool_workqueue/shrink")  # which ends KASAN's quarantine
     for register in (PAGES, WORK_QUEUES):
         # A module that has gone has only addresses.
         report = vm.try_run(f"busybox awk -v RS= '/ 0x|mana/' {register.path}").output
