@@ -44,6 +44,11 @@ def test_work_queues_are_counted_by_the_stack_that_made_them(owners):
     assert leaks.WORK_QUEUES.parse(report) == Counter(x for n, x in owners for _ in range(n))
 
 
+def test_what_a_modules_init_has_made_is_no_drivers():
+    assert leaks.is_of_init_code(["0x7be901f4", "0x7be900e8", "do_one_initcall+0x1/0x2"])
+    assert not leaks.is_of_init_code(["0x7be901f4", "pci_probe+0x1/0x2", "do_one_initcall+0x1/0x2"])
+
+
 @given(st.integers(1, 1 << 44), st.integers(-2, 18), st.sampled_from(["{:#018x}", "{:x}"]))
 def test_only_a_mapping_inside_the_first_bar_counts(frame, page, form):
     start = frame << 16

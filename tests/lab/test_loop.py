@@ -12,6 +12,7 @@ from mana_lab.guest.health import Policy, Scene, Verdict
 from mana_lab.guest.inquest import Inquest
 from mana_lab.runner import loop, trials, watchdog
 from mana_lab.suite import catalogue
+from mana_lab.vm.agent import Frame
 from mana_lab.vm.evidence import Witness
 from mana_lab.vm.files import Files
 
@@ -59,3 +60,12 @@ def test_a_rig_says_where_it_overrules_the_user():
 def test_only_the_users_own_properties_excuse_a_lost_feature():
     assert asked("--timing slow")[0].policy.expects_features
     assert not asked("--property rdma=off")[0].policy.expects_features
+
+
+@pytest.mark.parametrize(("first", "is_cut"), [("BUG: KASAN: a", True), ("eth0: a", False)])
+def test_a_corrupt_guest_that_spins_is_not_waited_for(tmp_path, first, is_cut):
+    (files := Files(tmp_path)).console.touch()
+    witness = Witness(files)
+    for line in (first, "rcu: INFO: rcu_preempt detected stalls"):
+        witness.add_log(Frame("log", 0, f"3,1,1,-;{line}\n".encode()))
+    assert watchdog._is_beyond_help(Mock(witness=witness)) == is_cut

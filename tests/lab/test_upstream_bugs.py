@@ -166,3 +166,5 @@ def test_a_known_bugs_splats_crowd_no_other_finding_out():
 
     many, other = [splat(f"at {line}", "a") for line in range(30)], splat("elsewhere", "b")
     assert health.in_order([*many, other]) == [many[0], other]
+    corruption = splat("BUG: KASAN: use-after-free", "a")
+    assert health.in_order([*many, corruption]) == [many[0], corruption]

@@ -165,7 +165,7 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
     unique: dict[object, Finding] = {}
     for each in findings:
         is_repeated = each.is_known and each.kind == Kind.SPLAT
-        alike = (each.bug, each.step, each.kind) if is_repeated else each
+        alike = (each.bug, each.step, each.is_corruption) if is_repeated else each
         unique.setdefault((each.rule, each.bug) if each.rule else alike, each)
     return sorted(unique.values(), key=lambda each: (each.is_harmless, list(Kind).index(each.kind)))
 

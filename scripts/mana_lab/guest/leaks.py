@@ -26,6 +26,7 @@ _SCAN = f"""
     head -n 4000 {_KMEMLEAK}; echo clear > {_KMEMLEAK}
 """
 _HANDED_TO_THEM = re.compile(r"alloc_skb|\[ib_(core|uverbs)\]")
+_ADDRESS = re.compile(r"0x[\da-f]+")
 _MOST_LEAKS = 10
 
 
@@ -76,7 +77,7 @@ def places(vm: Vm) -> dict[str, int]:
 
 
 def _named(frame: str, kernel: Kernel, bases: Mapping[str, int]) -> str:
-    if not re.fullmatch(r"0x[\da-f]+", frame):
+    if not _ADDRESS.fullmatch(frame):
         return frame
     for module, base in bases.items():
         binary, offset = stacks.binary_of(kernel, module), int(frame, 16) - base
@@ -86,6 +87,12 @@ def _named(frame: str, kernel: Kernel, bases: Mapping[str, int]) -> str:
         if not binary and 0 <= offset < len(kernel.modules[module].data):
             return f".text+{offset:#x} [{module}]"
     return frame
+
+
+def is_of_init_code(frames: Sequence[str]) -> bool:
+    """The kernel frees any module's once it has run, and a driver may be loaded in its place."""
+    named = itertools.dropwhile(_ADDRESS.fullmatch, frames)
+    return next(named, "").startswith("do_one_initcall+")
 
 
 def _is_a_drivers(frame: str, kernel: Kernel) -> bool:
@@ -128,6 +135,6 @@ def scan_registers(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
         report = vm.try_run(f"busybox awk -v RS= '/ 0x|mana/' {register.path}").output
         for frames, count in register.parse(report).items():
             stack = [_named(frame, kernel, bases) for frame in frames]
-            if stack and _is_a_drivers(stack[0], kernel):
+            if stack and _is_a_drivers(stack[0], kernel) and not is_of_init_code(frames):
                 errors.append(_leak(register.loss, count, stack[0], stack))
     return errors[:_MOST_LEAKS]

@@ -16,6 +16,7 @@ GRACE_SECONDS = 10.0  # in which the driver usually shows how it takes the error
 _POLL_SECONDS = 0.5
 _ANSWER_SECONDS = 30
 _DEADLOCK = "WARNING: possible recursive locking"
+_STALL = "rcu: INFO: "
 _CUT = "the test went on waiting, so the lab ended the machine"
 
 
@@ -33,7 +34,10 @@ def _reason(vm: Vm) -> HangError:
 
 def _is_beyond_help(vm: Vm) -> bool:
     """The agent is frozen during a suspend, so only the console shows what goes wrong there."""
-    is_doomed = any(each.text.startswith((CORRUPTION, _DEADLOCK)) for each in vm.witness.unheard())
+    heard, unheard = vm.witness.peek().log, vm.witness.unheard()
+    if all(any(x.text.startswith(start) for x in heard) for start in (CORRUPTION, _STALL)):
+        return True  # a CPU spins on a freed lock, which is slow in virtual time
+    is_doomed = any(each.text.startswith((CORRUPTION, _DEADLOCK)) for each in unheard)
     return is_doomed and not vm.answers_within(_ANSWER_SECONDS)
 
 
