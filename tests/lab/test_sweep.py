@@ -271,13 +271,19 @@ def test_findings_are_grouped_and_say_if_they_need_a_hostile_host(done):
     assert r"oops \| in \<g\>" in done.as_markdown()
 
 
-def test_a_warning_is_one_cause_whichever_task_has_met_it():
+def test_a_warning_is_one_cause_whichever_task_has_met_it_and_wherever_it_is_inlined():
     made = report()
-    for nth, task in enumerate(["CPU#0: kworker/0:1/10 (a.c:1)", "CPU#1: sh/117 (a.c:1)"], 1):
-        finding = Finding(health.Kind.SPLAT, f"WARNING: at f+0x1/0x2 [ib_core], {task}")
+    places = [
+        "f+0x1/0x2 [mana], CPU#0: kworker/0:1/10 (a.c:1)",
+        "f+0x1/0x2 [mana], CPU#1: sh/117 (a.c:1)",
+        "poll+0x1/0x2 [mana], CPU#1: sh/117 (a.c:9, in g() at a.c:5, in f() at a.c:1)",
+        "poll+0x3/0x4 [mana], CPU#1: sh/117 (a.c:9, in g() at a.c:6)",
+    ]
+    for nth, place in enumerate(places, 1):
+        finding = Finding(health.Kind.SPLAT, f"WARNING: at {place}")
         case = Case("mtu", "QUERY", nth)
         made.results[case] = Result(case, True, [finding], "logs")
-    assert [len(each.cases) for each in made.causes()] == [2]
+    assert [len(each.cases) for each in made.causes()] == [3, 1]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from ..base.console import abridged
 from ..guest.health import Finding
 
 _TIME = re.compile(r"\[ *(\d+\.\d+)\] ")
+_INLINED = re.compile(r"[\w.]+(\+0x\w+/0x\w+ .*, in (\w+)\(\) at [^,]*\))$")
 _CHANGING = re.compile(r", CPU#\d+: .*| \(.*\)|\+0x\w+/0x\w+|\b(0x)?[\da-f]*\d[\da-f]*\b|\beth\d")
 
 
@@ -26,8 +27,8 @@ def sentence(finding: Finding) -> str:
 
 
 def wording(finding: Finding) -> str:
-    """What stays the same when lines and addresses move, and whichever task has met it."""
-    return _CHANGING.sub("", first_line(finding))
+    """What stays the same when lines move or code is inlined, and whichever task has met it."""
+    return _CHANGING.sub("", _INLINED.sub(r"\2\1", first_line(finding)))
 
 
 def fingerprint(finding: Finding) -> str:
