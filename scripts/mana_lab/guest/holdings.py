@@ -12,7 +12,6 @@ DEBUGFS = "/sys/kernel/debug/mana"
 AUXILIARY = "/sys/bus/auxiliary"
 
 _MARK = "left: "
-_TAKEN = "an auxiliary device's id is taken"
 # Sets $extra to the references that are not those of other modules. A service's work takes one.
 _COUNTING = """
     extra=0; [ ! -e /sys/module/mana/refcnt ] || read -r extra < /sys/module/mana/refcnt
@@ -33,20 +32,21 @@ LISTING = f"""
         {_COUNTING} [ $extra = 0 ] || echo "{_MARK}it still holds its own module"
     fi
 """
+UNNUMBERED = "it had no auxiliary device"  # which is no fault, but shows no id
+# An IDA gives the lowest id that is free, so those of one adapter's devices have no gap.
+_NUMBERING = f"""
+    set -- {AUXILIARY}/devices/mana.*; [ -e "$1" ] || echo "{_MARK}{UNNUMBERED}"
+    for x; do
+        [ ! -e "$x" ] || [ "${{x##*.}}" -lt $# ] || echo "{_MARK}an auxiliary device's id is taken"
+    done
+"""
 _MAPPINGS = f"head -n 1 {ADAPTER_IN_SYSFS}/resource; grep phys= /proc/vmallocinfo || :"
 
 
-def numbering(kernel: Kernel, rebinding: str) -> str:
-    """A command, for a driver that has had only one adapter. An id that it kept leaves a gap."""
-    if "mana" not in kernel.modules or b"ida_alloc" not in kernel.modules["mana"].data:
-        return ""
-    return f"""
-        set -- {AUXILIARY}/devices/mana.*; [ -e "$1" ] || ({rebinding}) || :
-        set -- {AUXILIARY}/devices/mana.*
-        for x; do
-            [ ! -e "$x" ] || [ "${{x##*.}}" -lt $# ] || echo "{_MARK}{_TAKEN}"
-        done
-    """
+def numbering(kernel: Kernel) -> str:
+    """A command for while the driver is bound, to the only adapter that it has had."""
+    has_ida = "mana" in kernel.modules and b"ida_alloc" in kernel.modules["mana"].data
+    return _NUMBERING if has_ida else ""
 
 
 def listed(output: str) -> set[str]:
@@ -55,7 +55,7 @@ def listed(output: str) -> set[str]:
 
 
 def errors(left: set[str]) -> list[LeakError]:
-    return [LeakError(f"the driver has gone, but {what}") for what in sorted(left)]
+    return [LeakError(f"the driver has gone, but {what}") for what in sorted(left - {UNNUMBERED})]
 
 
 def has_mapped_registers(output: str) -> bool:

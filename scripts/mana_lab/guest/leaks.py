@@ -28,6 +28,7 @@ _SCAN = f"""
 _HANDED_TO_THEM = re.compile(r"alloc_skb|\[ib_(core|uverbs)\]")
 _ADDRESS = re.compile(r"0x[\da-f]+")
 _MOST_LEAKS = 10
+_FREEING_SECONDS = 11  # kfree_rcu() gathers a batch for five, and may have to wait for another
 
 
 @dataclass(frozen=True)
@@ -126,8 +127,8 @@ def scan(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
     return errors[:_MOST_LEAKS]
 
 
-def scan_registers(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
-    """For what a driver took itself. A slab that grew for it holds others' objects too."""
+def _registered(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
+    """What a driver took itself. A slab that grew for it holds others' objects too."""
     errors, kernel = [], vm.machine.kernel
     vm.try_run("echo 1 > /sys/kernel/slab/pool_workqueue/shrink")  # which ends KASAN's quarantine
     for register in (PAGES, WORK_QUEUES):
@@ -137,4 +138,11 @@ def scan_registers(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
             stack = [_named(frame, kernel, bases) for frame in frames]
             if stack and _is_a_drivers(stack[0], kernel) and not is_of_init_code(frames):
                 errors.append(_leak(register.loss, count, stack[0], stack))
-    return errors[:_MOST_LEAKS]
+    return errors
+
+
+def scan_registers(vm: Vm, bases: Mapping[str, int]) -> list[LeakError]:
+    if not _registered(vm, bases):
+        return []
+    vm.run(f"sleep {_FREEING_SECONDS}")
+    return _registered(vm, bases)[:_MOST_LEAKS]

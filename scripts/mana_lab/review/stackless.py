@@ -30,6 +30,8 @@ class _Field(NamedTuple):
     def of(cls, case: Case) -> "_Field":
         """One command's header stands for all, and its first reply for the others."""
         name = case.how.partition("=")[0]
+        if case.target == ESTABLISHING:  # a resume has more to undo than a probe
+            return cls(case.operation, case.target)
         if name.startswith(OF_THE_HEADER):
             return cls(name)
         return cls(name, case.target, 0 if is_command(case.target) else case.nth)

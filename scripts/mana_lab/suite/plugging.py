@@ -46,11 +46,6 @@ def unbinding(net: Net) -> str:
     return f"cd {DRIVER_IN_SYSFS}; [ ! -e {net.pci_address} ] || echo {net.pci_address} > unbind"
 
 
-def rebinding(net: Net) -> str:
-    """The command"""
-    return f"{unbinding(net)}; {binding(net)}"
-
-
 def rebind(net: Net) -> None:
     unbind(net)
     net.connect(making=binding(net))

@@ -81,6 +81,19 @@ def _held_after_unbinding(
     return holdings.listed(vm.run("\n".join([*commands, last]), seconds))
 
 
+def _expect_nothing_left(
+    guest: Guest, cabling: net.Net, held: set[str], numbering: str, *, is_orderly: bool
+) -> None:
+    left = _held_after_unbinding(cabling, holdings.SETTLING + numbering, is_orderly=is_orderly)
+    guest.inquest.errors += holdings.errors(left - held)
+    if not is_orderly:
+        guest.vm.run(f"echo 1 | tee {ADAPTER_IN_SYSFS}/reset")
+    health.expect_no_leftovers(guest.vm)
+    if holdings.UNNUMBERED in left:  # or the next case would be blamed for an id
+        later = _held_after_unbinding(cabling, f"({plugging.binding(cabling)}) || :{numbering}")
+        guest.inquest.errors += holdings.errors(later - left - held)
+
+
 @contextlib.contextmanager
 def _scene(
     operation: Operation, guest: Guest, label: str = "", *, is_orderly: bool = True
@@ -99,14 +112,8 @@ def _scene(
     try:
         with guest.step(label, () if is_orderly else rules.names(), _ANY_COMPLAINT):
             yield operation.command(guest, cabling)
-            first = holdings.SETTLING
-            if is_orderly and not operation.test:
-                first += holdings.numbering(guest.kernel, plugging.rebinding(cabling))
-            left = _held_after_unbinding(cabling, first, is_orderly=is_orderly) - held
-            guest.inquest.errors += holdings.errors(left)
-            if not is_orderly:
-                vm.run(f"echo 1 | tee {ADAPTER_IN_SYSFS}/reset")
-            health.expect_no_leftovers(vm)
+            numbering = "" if operation.test else holdings.numbering(guest.kernel)
+            _expect_nothing_left(guest, cabling, held, numbering, is_orderly=is_orderly)
     finally:
         cabling.is_connected = False
 
