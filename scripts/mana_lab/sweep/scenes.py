@@ -140,7 +140,7 @@ def _carry_out(
                 operation.test.body(guest)
         else:
             error = _error_of(guest, command)
-        if operation.plan:
+        if operation.plan or any("count" in each for each in more):  # which the recovery meets
             vm.run(_RECOVERING)
         counted = vm.state()["faults"][len(operation.plan) :] if more else []
         is_due = (x["fired"] >= due.get("count", 1) for x, due in zip(counted, more, strict=True))
