@@ -130,6 +130,10 @@ def test_only_events_that_the_driver_offers_to_handle_are_raised():
     assert "reset-request" not in cases.mishaps("FENCE_RQ", 1 << 32)
 
 
+def test_no_event_comes_on_an_eq_that_is_still_being_made():
+    assert {*cases.mishaps("FENCE_RQ")} - {*cases.mishaps("CREATE_QUEUE")} == {"throttle"}
+
+
 def test_a_call_that_hands_over_gets_a_pause_and_each_event():
     assert cases.mishaps("complete", 1 << 6) == ("pause", "link-down")
     assert cases.mishaps("register_netdev", 0) == ("", "pause")

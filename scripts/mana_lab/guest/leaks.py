@@ -57,7 +57,7 @@ PAGES = Register(
     r"(?!_*page_pool)\w*(page_owner|alloc_hook|_page_from_|new_page|alloc_\w*pages|free_pages)",
     "{count} pages from {maker}() were never freed",
 )
-# From Linux 5.19. The kernel has each queue in a list, so none is ever lost to kmemleak.
+# From Linux 6.6. The kernel has each queue in a list, so none is ever lost to kmemleak.
 WORK_QUEUES = Register(
     "/sys/kernel/debug/slab/pool_workqueue/alloc_traces",
     r"^ *(?P<count>\d+) .*\n(?P<stack>(?: {8}.*\n)+)",

@@ -74,6 +74,8 @@ def has_fields(target: str) -> bool:
 def mishaps(target: str, driver_flags: int = -1) -> tuple[str, ...]:
     """All that can happen there, but for odd values."""
     events = [name for name, bit in _EVENTS.items() if driver_flags >> bit & 1]
+    if target == "CREATE_QUEUE":  # a throttle would come on an EQ whose id the driver still lacks
+        events = [name for name in events if name != "throttle"]
     if is_command(target):
         return (*_OF_COMMANDS, *events, *TAKING_AWAY)
     if target == ESTABLISHING:
