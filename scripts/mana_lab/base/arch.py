@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What differs between the guest architectures."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -12,9 +12,8 @@ class Arch:
     tcg_cpu: str
     console: str
     kernel_args: tuple[str, ...] = ()
-    # For virtual time. Keys of the cache have the repr, and nothing that is built depends on these.
-    idling_args: tuple[str, ...] = field(default=(), repr=False)  # so that it can take long jumps
-    slow_to_count: tuple[str, ...] = field(default=(), repr=False)  # features of the CPU
+    idling_args: tuple[str, ...] = ()  # so that virtual time can take long jumps
+    slow_to_count: tuple[str, ...] = ()  # features of the CPU, which virtual time goes without
 
     @property
     def triplet(self) -> str:

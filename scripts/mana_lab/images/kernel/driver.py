@@ -171,10 +171,11 @@ def _build(
     seen = workshop.seen(work)
     # Only this variable comes before the kernel's own include path.
     headers = f"NOSTDINC_FLAGS=-nostdinc -I{seen}/include -I{seen}/include/uapi"
-    # Line numbers for gdb, with paths as in a kernel tree
+    # Line numbers for gdb. Those and warnings have paths as in a kernel tree.
     flags = [
         "-g",
         f"-fdebug-prefix-map={seen}=.",
+        f"-fmacro-prefix-map={seen}/=",
         *(["-Wno-error"] if workshop.is_checking else []),
     ]
     for name, value in options:

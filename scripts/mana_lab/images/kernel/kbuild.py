@@ -110,8 +110,8 @@ class Target:
 
     def recipe(self) -> cache.Recipe:
         debugging: cache.Recipe = [*_SPEED, _UNUSED_CALLERS] if self.is_debug else []
-        asked: cache.Recipe = [repr(self), _X86_64_OPTIONS, *self._fragments, *debugging]
-        return [*asked, toolchain.version(self.arch)]
+        asked = repr([self.arch.name, self.page_kib, self.config, self.selects])
+        return [asked, _X86_64_OPTIONS, *self._fragments, *debugging, toolchain.version(self.arch)]
 
     def build(self, source: Path, objects: Path, building: Building = _plainly) -> str:
         """Return the warnings."""
