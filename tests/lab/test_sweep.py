@@ -2,6 +2,7 @@
 """Which cases a sweep tries, and what it makes of their findings."""
 
 import json
+from collections import Counter
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -11,14 +12,15 @@ from hypothesis import strategies as st
 
 from mana_lab.base.errors import DriverError, UsageError
 from mana_lab.guest import health
-from mana_lab.guest.guest import SkipError
 from mana_lab.guest.health import Finding, Scene
 from mana_lab.images.kernel.lines import Line
 from mana_lab.review import bench
 from mana_lab.runner import output, trials
+from mana_lab.runner.attempt import Attempt
 from mana_lab.runner.results import Outcome, Trial
 from mana_lab.runner.setup import Request
 from mana_lab.suite.definition import Turn
+from mana_lab.suite.rigs import Rig
 from mana_lab.sweep import campaign, cases, planning, replies, scenes
 from mana_lab.sweep.campaign import Result
 from mana_lab.sweep.cases import Case, Kind
@@ -204,53 +206,70 @@ def test_a_sabotaged_test_is_judged_only_by_the_checkers():
     assert [each.kind for each in found] == [health.Kind.LEAK]
 
 
-LEAKING, CRASHING = "mtu:FENCE_RQ:1", "mtu:FENCE_RQ:3"
+LEAKING, CRASHING, WEDGING = "mtu:FENCE_RQ:1", "mtu:FENCE_RQ:3", "mtu:FENCE_RQ:7"
 PLANNED = [Case("mtu", "FENCE_RQ", nth) for nth in range(1, 50)]
 
 
 @pytest.fixture
 def fragile_machines(monkeypatch, tmp_path):
-    """They leak in one case, and are lost in another."""
+    """They leak in one case, are lost in another, and are of no use after a third."""
 
-    def try_kernel(title, number, _kernel, tests, _request, _meter, note, _enough=None):
-        boots, has_leaked, trial = {}, set(), Trial(title)
+    def try_kernel(title, number, _kernel, tests, _request, _meter, note, *_enough, **_closing):
+        boots, has_leaked, is_wedged, trial = Counter(), set(), set(), Trial(title)
         for test in tests:
-            boot = f"{number}-{test.rig.name}-{boots.setdefault(test.rig, 0)}"
-            has_leaked |= {boot} if test.name == LEAKING else set()
-            findings = [LEAK] if test.turn == Turn.LEAK_SCAN and boot in has_leaked else []
-            if test.name == CRASHING:
-                findings, boots[test.rig] = [Finding(health.Kind.CRASH, "oops")], 1
+            boot, findings = f"{number}-{test.rig.name}-{boots[test.rig]}", []
+            if test.turn == Turn.LEAK_SCAN:
+                findings = [LEAK] if boot in has_leaked else []
+            elif boot in is_wedged:
+                findings = [Finding(health.Kind.CHECK, "no port")]
+            else:
+                test.body(MagicMock())
+                has_leaked |= {boot} if test.name == LEAKING else set()
+                is_wedged |= {boot} if test.name == WEDGING else set()
+                findings = [Finding(health.Kind.CRASH, "oops")] if test.name == CRASHING else []
+            boots[test.rig] += bool(findings)
             trial.outcomes.append(outcome := Outcome.of(test.name, findings, ""))
-            own = {"findings": findings, "verdict": outcome.verdict, "skipped": ""}
-            own |= {"has_spoilt": test.name == CRASHING, "refusal": None}
+            own = {"findings": findings, "verdict": outcome.verdict, "skipped": "", "seconds": 0}
+            own |= {"has_spoilt": bool(findings), "refusal": None}
             note(SimpleNamespace(test=test, files=Files(tmp_path / boot), **own))
         return trial
 
+    monkeypatch.setattr(scenes, "_try", lambda case, on_prepared, _guest: on_prepared(case))
     monkeypatch.setattr(trials, "try_kernel", try_kernel)
 
 
 @pytest.mark.usefixtures("fragile_machines")
-def test_a_leak_is_traced_to_its_case_even_past_a_crash(tmp_path):
+def test_damage_is_traced_to_its_case_even_past_a_crash(tmp_path):
     engine = campaign.Campaign(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), float("inf"))
     results = {}
     engine.try_all(PLANNED, lambda result: results.update({result.case: result}))
     assert sorted(results, key=PLANNED.index) == PLANNED
     found = {str(case): each.findings[0].kind for case, each in results.items() if each.findings}
-    assert found == {LEAKING: "leak", CRASHING: "crash"}
+    assert found == {LEAKING: "leak", CRASHING: "crash", WEDGING: "check"}
 
 
-def test_a_case_that_is_too_late_costs_no_boot(tmp_path):
-    engine = campaign.Campaign(SimpleNamespace(), Request(tmp_path), -1)
-    (test,) = scenes.on_one_machine([Case.parse("ethtool.rss:FENCE_RQ:1")])
-    late = engine._in_time(test)
-    with pytest.raises(SkipError):
-        late.body(None)
-    assert (test.spoils([]), late.spoils([])) == (True, False)
+def test_when_the_time_is_up_only_the_scan_for_leaks_follows(monkeypatch, tmp_path):
+    ran = []
+
+    def attempts(_machine, pending, *_):
+        while pending:
+            ran.append((test := pending.popleft()).name)
+            yield Attempt(test, Files(tmp_path), MagicMock(), MagicMock(notes=[]), seconds=61)
+
+    def try_kernel(run, _number, _kernel, tests, _meter):
+        run._run_rig(MagicMock(), "1", tests)
+
+    monkeypatch.setattr(trials.loop, "attempts", attempts)
+    monkeypatch.setattr(trials._Run, "try_kernel", try_kernel)
+    monkeypatch.setattr(Rig, "machine", lambda *_: None)
+    engine = campaign.Campaign(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), 60)
+    engine.try_all(PLANNED[:9], lambda _: None)
+    assert [name.partition(".")[0] for name in ran] == [str(PLANNED[0]), "leaks"]
 
 
 @pytest.mark.usefixtures("fragile_machines")
 def test_a_review_finds_a_leak_even_past_a_crash(monkeypatch, tmp_path):
-    for name in ("line_coverage", "setup"):
+    for name in ("line_coverage", "placement", "setup"):
         monkeypatch.setattr(bench, name, MagicMock())
     monkeypatch.setattr(bench, "Records", lambda *_: MagicMock(read=lambda _: None))
     own = bench.Bench(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), [])

@@ -71,6 +71,6 @@ def cases(change: Change, recorded: Results) -> list[Case]:
     """Each value in the first operation that has it. The fields take turns."""
     by_field: dict[_Field, dict[str, Case]] = defaultdict(dict)
     for case in _offered(change, recorded):
-        if case.kind == Kind.REPLY or (case.kind == Kind.COMMAND and not is_command(case.target)):
+        if case.kind == Kind.REPLY or case.target == ESTABLISHING:
             by_field[_Field.of(case)].setdefault(case.how, case)
     return in_turns(own.values() for field, own in by_field.items() if field.is_read_by(change))

@@ -44,6 +44,7 @@ class _Shared:
     machines: threading.Semaphore
     on_attempt: Callable[[Attempt], None] | None = None  # in place of a line for each test
     enough: threading.Event = field(default_factory=threading.Event)  # no further test starts
+    closing: threading.Event = field(default_factory=threading.Event)  # only scans for leaks do
 
     @classmethod
     def of(cls, request: Request, save: Callable[[], None]) -> "_Shared":
@@ -110,6 +111,13 @@ class _Run:
         self._probed.set()
         return not (is_useless or attempt.verdict == Verdict.ERROR or has_enough)
 
+    def _keep_only_scans(self, pending: deque[Definition]) -> None:
+        others = [test for test in pending if test.turn != Turn.LEAK_SCAN]
+        for test in others:
+            pending.remove(test)
+        with self._shared.lock:
+            self._trial.skip([test.name for test in others], STOPPED)
+
     def _run_rig(self, users: Machine, name: str, tests: Sequence[Definition]) -> None:
         trial, pending, rig = self._trial, deque(tests), tests[0].rig
         name = "-".join(filter(None, [name, rig.name]))
@@ -133,6 +141,8 @@ class _Run:
                 for each in attempts:
                     if not self._record(each):
                         pending.clear()
+                    elif self._shared.closing.is_set():
+                        self._keep_only_scans(pending)
             with self._shared.lock:
                 scans = [test.name for test in tests if test.turn == Turn.LEAK_SCAN]
                 trial.skip(scans, "no test has left a boot to look at")
@@ -207,11 +217,13 @@ def try_kernel(
     meter: Meter | None,
     on_attempt: Callable[[Attempt], None],
     enough: threading.Event | None = None,
+    closing: threading.Event | None = None,
 ) -> Trial:
     """For a command that reports in a way of its own. It may stop the run from on_attempt."""
     trial = Trial(title, outcomes=[Outcome.not_run(test.name) for test in tests])
     shared = _Shared.of(request, lambda: None)
-    shared = dataclasses.replace(shared, on_attempt=on_attempt, enough=enough or shared.enough)
+    enough, closing = enough or shared.enough, closing or shared.closing
+    shared = dataclasses.replace(shared, on_attempt=on_attempt, enough=enough, closing=closing)
     _Run(shared, trial).try_kernel(number, kernel, tests, meter)
     return trial
 

@@ -13,17 +13,20 @@ RECOVERY_SECONDS = 12  # after which a recent driver has probed again by itself
 # The kernel stops short of sleeping, and resumes each device at once.
 SUSPENDING = "echo devices > /sys/power/pm_test; echo freeze > /sys/power/state"
 RESCANNING = "echo 1 > /sys/bus/pci/rescan"
-# A driver that gives up on a send resets the function itself, which costs it its BARs.
-RESETTING = f"""
-    cd {ADAPTER_IN_SYSFS}; echo 1 > reset
-    bar=$(busybox od -An -tu8 -j16 -N8 config)
-    [ $((bar >> 4)) != 0 ] || {{ echo 1 > remove; {RESCANNING}; }}
-"""
 
 
 def removing(net: Net) -> str:
     """The command"""
     return f"echo 1 > /sys/bus/pci/devices/{net.pci_address}/remove"
+
+
+def resetting(net: Net) -> str:
+    """The command. A driver that gives up on a send has reset it already, and lost its BARs."""
+    return f"""
+        cd {ADAPTER_IN_SYSFS}; echo 1 > reset
+        bar=$(busybox od -An -tu8 -j16 -N8 config)
+        [ $((bar >> 4)) != 0 ] || {{ {removing(net)}; {RESCANNING}; }}
+    """
 
 
 def _remove(net: Net) -> None:

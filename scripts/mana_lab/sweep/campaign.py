@@ -14,7 +14,6 @@ from pathlib import Path
 
 from ..base import process
 from ..base.errors import DriverError
-from ..guest.guest import Guest, SkipError
 from ..guest.health import Finding, Verdict
 from ..images.kernel.image import Kernel
 from ..images.kernel.lines import Line
@@ -35,7 +34,6 @@ from .scans import Unscanned, riskiest_first
 from .tracer import Point
 
 _CASES_FOR_A_SCAN = 48
-_TOO_LATE = "the time was up"
 
 
 @dataclass(frozen=True)
@@ -82,6 +80,7 @@ class Campaign:
     def __init__(self, kernel: Kernel, request: Request, seconds: float) -> None:
         self._kernel, self._request, self._seconds = kernel, request, seconds
         self._deadline = math.inf  # until the first case starts, so that a slow host tries some
+        self._late = threading.Event()
         self._numbers, self._lock = itertools.count(1), threading.Lock()
         self._results: dict[Case, Result] = {}
         self._meter, self._lines = Meter(kernel) if request.has_coverage else None, set[Line]()
@@ -106,7 +105,9 @@ class Campaign:
                 on_attempt(attempt)
 
         tests, number, meter = list(map(self._fitted, tests)), next(self._numbers), self._meter
-        trial = trials.try_kernel(title, number, self._kernel, tests, self._request, meter, note)
+        trial = trials.try_kernel(
+            title, number, self._kernel, tests, self._request, meter, note, closing=self._late
+        )
         boots = [Files(Path(logs)) for logs in trial.logs]
         for files in boots:  # of which a whole sweep would keep tens of gigabytes
             files.initramfs.unlink(missing_ok=True)
@@ -127,19 +128,11 @@ class Campaign:
         failed = {x.name for x in trial.outcomes if x.verdict == Verdict.FAIL}
         return {x: own for x, own in points.items() if x + scenes.RECORDED not in failed}, trial
 
-    def _in_time(self, test: Definition) -> Definition:
-        """One that is too late leaves its machine as it was."""
-        has_run = False
-
-        def body(guest: Guest) -> None:
-            nonlocal has_run
-            self._deadline = min(self._deadline, time.monotonic() + self._seconds)
-            if time.monotonic() > self._deadline:
-                raise SkipError(_TOO_LATE)
-            has_run = True
-            test.body(guest)
-
-        return dataclasses.replace(test, body=body, spoils=lambda x: has_run and test.spoils(x))
+    def _mind_the_time(self, attempt: Attempt) -> None:
+        now = time.monotonic()
+        self._deadline = min(self._deadline, now - attempt.seconds + self._seconds)
+        if now > self._deadline:
+            self._late.set()
 
     def _keep(self, result: Result, on_result: Callable[[Result], None]) -> None:
         earlier = self._results.get(result.case)
@@ -150,26 +143,40 @@ class Campaign:
     def _try_group(
         self, group: Sequence[Case], on_result: Callable[[Result], None]
     ) -> list[list[Case]]:
-        """Return the groups that have to be tried again, to be sure of their leaks."""
-        unscanned, again = Unscanned(), list[list[Case]]()
+        """Return the groups that have to be tried again."""
+        unscanned, again, prepared = Unscanned(), list[list[Case]](), set[Case]()
+        last_on: dict[Files, Case] = {}
 
-        def note(attempt: Attempt) -> None:
-            logs, findings = str(attempt.files.directory), attempt.findings
-            if attempt.test.turn != Turn.LEAK_SCAN:
-                if attempt.skipped != _TOO_LATE and attempt.verdict != Verdict.ERROR:
-                    case, has_fired = Case.parse(attempt.test.name), findings or not attempt.skipped
-                    self._keep(Result(case, bool(has_fired), findings, logs), on_result)
-                    unscanned.add(attempt)
-                return
+        def blame(case: Case, attempt: Attempt) -> None:
+            has_fired, logs = attempt.findings or not attempt.skipped, attempt.files.directory
+            self._keep(Result(case, bool(has_fired), attempt.findings, str(logs)), on_result)
+
+        def note_case(case: Case, attempt: Attempt) -> None:
+            earlier, last_on[attempt.files] = last_on.get(attempt.files), case
+            # The machine was fit for the case before, and this one has done nothing to it yet.
+            if earlier and attempt.verdict == Verdict.FAIL and case not in prepared:
+                blame(earlier, attempt)
+                again.append([case])
+            else:
+                blame(case, attempt)
+                unscanned.add(attempt)
+
+        def note_scan(attempt: Attempt) -> None:
             suspects = unscanned.take(attempt)
             if attempt.verdict == Verdict.FAIL and len(suspects) == 1:
-                self._keep(Result(suspects[0], True, findings, logs), on_result)
+                blame(suspects[0], attempt)
             elif attempt.verdict == Verdict.FAIL:
                 again.extend([suspects[::2], suspects[1::2]])
 
-        tests = scenes.on_one_machine(riskiest_first(group, self._kernel.upstream))
-        title = f"{len(tests)} cases"
-        self._run(title, [*map(self._in_time, tests), *leaks.scans(tests)], note)
+        def note(attempt: Attempt) -> None:
+            self._mind_the_time(attempt)
+            if attempt.test.turn == Turn.LEAK_SCAN:
+                note_scan(attempt)
+            elif attempt.verdict != Verdict.ERROR:
+                note_case(Case.parse(attempt.test.name), attempt)
+
+        tests = scenes.on_one_machine(riskiest_first(group, self._kernel.upstream), prepared.add)
+        self._run(f"{len(tests)} cases", [*tests, *leaks.scans(tests)], note)
         return [*filter(None, again), *_groups(unscanned.lost)]
 
     def try_all(self, cases: Sequence[Case], on_result: Callable[[Result], None]) -> None:
@@ -177,7 +184,7 @@ class Campaign:
         backlog = _Backlog(_groups(cases))
 
         def work() -> None:
-            while time.monotonic() < self._deadline:
+            while not self._late.is_set():
                 with backlog.next_group() as group:
                     if not group:
                         return

@@ -2,9 +2,10 @@
 """A running machine."""
 
 import contextlib
+import math
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..base import process
@@ -78,21 +79,21 @@ class Vm:
 
     def _wait_by_its_clock(self, condition: Callable[[], bool], seconds: float) -> None:
         """Counted time lags while the guest is busy, and leaps while it is idle."""
-        times = list[int]()
+        start = math.inf
         for _ in range(int(seconds + PATIENCE_SECONDS) // _LOOKING_SECONDS):
             with contextlib.suppress(TimeoutError):
                 return self._agent.wait(condition, _LOOKING_SECONDS)
-            path = devices(self.qmp, "mana").get(ADAPTER)  # which may have been unplugged
-            times += [self.qmp("qom-get", {"path": path, "property": "time-ns"})] if path else []
-            if times and times[-1] - times[0] > seconds * 1e9:
-                break
+            if path := devices(self.qmp, "mana").get(ADAPTER):  # which may have been unplugged
+                now = self.qmp("qom-get", {"path": path, "property": "time-ns"})
+                if now - (start := min(start, now)) > seconds * 1e9:
+                    break
         return self._agent.wait(condition, _GRACE_SECONDS)
 
-    def _await(
-        self, condition: Callable[[], bool], seconds: float, when: str, *, is_counted: bool = False
-    ) -> None:
+    @contextlib.contextmanager
+    def _waiting(self, seconds: float, when: str) -> Iterator[None]:
+        """Say why the agent has not answered."""
         try:
-            (self._wait_by_its_clock if is_counted else self._agent.wait)(condition, seconds)
+            yield
         except EOFError:
             raise self.qemu.ending(when) from None
         except TimeoutError:
@@ -110,10 +111,11 @@ class Vm:
 
     def finish(self, job: Job, name: str = "") -> Result:
         """Wait for it to end, or for the guest to end it for being late."""
-        seconds, is_counted = job.command.seconds + _GRACE_SECONDS, self.machine.counts_instructions
-        when = f"while running {name or shown(job.command.text)}"
+        seconds = job.command.seconds + _GRACE_SECONDS
+        wait = self._wait_by_its_clock if self.machine.counts_instructions else self._agent.wait
         try:
-            self._await(lambda: job.status is not None, seconds, when, is_counted=is_counted)
+            with self._waiting(seconds, f"while running {name or shown(job.command.text)}"):
+                wait(lambda: job.status is not None, seconds)
         finally:
             transcribe_end(self.files, job)
         return job.result()
@@ -229,9 +231,11 @@ class Vm:
             self.start(Command(command, 10 * PATIENCE_SECONDS))
         else:
             self.qmp("system_reset")
-        self._await(lambda: self._agent.greetings > known, PATIENCE_SECONDS, "after a restart")
+        with self._waiting(PATIENCE_SECONDS, "after a restart"):
+            self._agent.wait(lambda: self._agent.greetings > known, PATIENCE_SECONDS)
         self.qmp("set-action", {"reboot": "shutdown"})
 
     def await_boot(self, seconds: float) -> None:
         self.qmp("qmp_capabilities")
-        self._await(lambda: self._agent.greetings > 0, seconds, "while booting")
+        with self._waiting(seconds, "while booting"):
+            self._agent.wait(lambda: self._agent.greetings > 0, seconds)
