@@ -85,7 +85,7 @@ def test_the_tarball_without_apt(root):
 
     kernel = guests.named("6.12-arm64-64k").get()
     shutil.copytree(kernel.tree / "usr", root / "srv/kernel")
-    shutil.copy(kernel.image, root / "srv/kernel")
+    shutil.copy(kernel.image, root / "srv/kernel/Image")
     moved = "mv qemu-mana 'my lab'; 'my lab/bin/mana-lab' run --kernel /srv/kernel/Image --test rc"
     assert "2 passed, 0 failed" in clean.as_user(moved, offline=True)
 
