@@ -248,6 +248,14 @@ def test_damage_is_traced_to_its_case_even_past_a_crash(tmp_path):
     assert found == {LEAKING: "leak", CRASHING: "crash", WEDGING: "check"}
 
 
+@pytest.mark.usefixtures("fragile_machines")
+def test_a_leak_is_reported_even_with_no_time_to_trace_it(tmp_path):
+    engine = campaign.Campaign(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), -1)
+    results = {}
+    engine.try_all(PLANNED[:2], lambda result: results.update({result.case: result.findings}))
+    assert results == {case: [LEAK] for case in PLANNED[:2]}
+
+
 def test_when_the_time_is_up_only_the_scan_for_leaks_follows(monkeypatch, tmp_path):
     ran = []
 

@@ -83,6 +83,7 @@ class Campaign:
         self._late = threading.Event()
         self._numbers, self._lock = itertools.count(1), threading.Lock()
         self._results: dict[Case, Result] = {}
+        self._suspected: dict[Case, Attempt] = {}  # by that scan, until another has cleared them
         self._meter, self._lines = Meter(kernel) if request.has_coverage else None, set[Line]()
 
     def reach(self, earlier: Collection[tuple[str, int]]) -> Reach:
@@ -134,10 +135,11 @@ class Campaign:
         if now > self._deadline:
             self._late.set()
 
-    def _keep(self, result: Result, on_result: Callable[[Result], None]) -> None:
-        earlier = self._results.get(result.case)
-        if not earlier or result.failures:
-            self._results[result.case] = result
+    def _keep(self, case: Case, attempt: Attempt, on_result: Callable[[Result], None]) -> None:
+        has_fired, logs = attempt.findings or not attempt.skipped, attempt.files.directory
+        result = Result(case, bool(has_fired), attempt.findings, str(logs))
+        if case not in self._results or result.failures:
+            self._results[case] = result
             on_result(result)
 
     def _try_group(
@@ -147,25 +149,24 @@ class Campaign:
         unscanned, again, prepared = Unscanned(), list[list[Case]](), set[Case]()
         last_on: dict[Files, Case] = {}
 
-        def blame(case: Case, attempt: Attempt) -> None:
-            has_fired, logs = attempt.findings or not attempt.skipped, attempt.files.directory
-            self._keep(Result(case, bool(has_fired), attempt.findings, str(logs)), on_result)
-
         def note_case(case: Case, attempt: Attempt) -> None:
             earlier, last_on[attempt.files] = last_on.get(attempt.files), case
             # The machine was fit for the case before, and this one has done nothing to it yet.
             if earlier and attempt.verdict == Verdict.FAIL and case not in prepared:
-                blame(earlier, attempt)
+                self._keep(earlier, attempt, on_result)
                 again.append([case])
             else:
-                blame(case, attempt)
+                self._keep(case, attempt, on_result)
                 unscanned.add(attempt)
 
         def note_scan(attempt: Attempt) -> None:
             suspects = unscanned.take(attempt)
+            for case in suspects:
+                self._suspected.pop(case, None)
             if attempt.verdict == Verdict.FAIL and len(suspects) == 1:
-                blame(suspects[0], attempt)
+                self._keep(suspects[0], attempt, on_result)
             elif attempt.verdict == Verdict.FAIL:
+                self._suspected |= dict.fromkeys(suspects, attempt)
                 again.extend([suspects[::2], suspects[1::2]])
 
         def note(attempt: Attempt) -> None:
@@ -191,6 +192,8 @@ class Campaign:
                     backlog.put_first(self._try_group(group, on_result))
 
         process.together(*[work] * self._request.machines_of_a_kernel)
+        for case, scan in self._suspected.items() if self._late.is_set() else ():
+            self._keep(case, scan, on_result)  # there was no time to tell them apart
 
 
 def _groups(cases: Sequence[Case]) -> list[list[Case]]:
