@@ -5,7 +5,7 @@ import contextlib
 import math
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from ..base import process
@@ -89,11 +89,12 @@ class Vm:
                     break
         return self._agent.wait(condition, _GRACE_SECONDS)
 
-    @contextlib.contextmanager
-    def _waiting(self, seconds: float, when: str) -> Iterator[None]:
-        """Say why the agent has not answered."""
+    def _await(
+        self, condition: Callable[[], bool], seconds: float, when: str, *, is_counted: bool = False
+    ) -> None:
+        """Wait for the agent, or say why it has not answered."""
         try:
-            yield
+            (self._wait_by_its_clock if is_counted else self._agent.wait)(condition, seconds)
         except EOFError:
             raise self.qemu.ending(when) from None
         except TimeoutError:
@@ -112,10 +113,10 @@ class Vm:
     def finish(self, job: Job, name: str = "") -> Result:
         """Wait for it to end, or for the guest to end it for being late."""
         seconds = job.command.seconds + _GRACE_SECONDS
-        wait = self._wait_by_its_clock if self.machine.counts_instructions else self._agent.wait
+        when = f"while running {name or shown(job.command.text)}"
+        is_counted = self.machine.counts_instructions
         try:
-            with self._waiting(seconds, f"while running {name or shown(job.command.text)}"):
-                wait(lambda: job.status is not None, seconds)
+            self._await(lambda: job.status is not None, seconds, when, is_counted=is_counted)
         finally:
             transcribe_end(self.files, job)
         return job.result()
@@ -231,11 +232,9 @@ class Vm:
             self.start(Command(command, 10 * PATIENCE_SECONDS))
         else:
             self.qmp("system_reset")
-        with self._waiting(PATIENCE_SECONDS, "after a restart"):
-            self._agent.wait(lambda: self._agent.greetings > known, PATIENCE_SECONDS)
+        self._await(lambda: self._agent.greetings > known, PATIENCE_SECONDS, "after a restart")
         self.qmp("set-action", {"reboot": "shutdown"})
 
     def await_boot(self, seconds: float) -> None:
         self.qmp("qmp_capabilities")
-        with self._waiting(seconds, "while booting"):
-            self._agent.wait(lambda: self._agent.greetings > 0, seconds)
+        self._await(lambda: self._agent.greetings > 0, seconds, "while booting")
