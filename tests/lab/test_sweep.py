@@ -214,7 +214,7 @@ PLANNED = [Case("mtu", "FENCE_RQ", nth) for nth in range(1, 50)]
 def fragile_machines(monkeypatch, tmp_path):
     """They leak in one case, are lost in another, and are of no use after a third."""
 
-    def try_kernel(title, number, _kernel, tests, _request, _meter, note, *_enough, **_closing):
+    def try_kernel(title, number, _kernel, tests, _request, _meter, note, _is_wanted):
         boots, has_leaked, is_wedged, trial = Counter(), set(), set(), Trial(title)
         for test in tests:
             boot, findings = f"{number}-{test.rig.name}-{boots[test.rig]}", []

@@ -155,10 +155,12 @@ class Bench:
                 name, findings = attempt.test.name, tuple(attempt.findings)
                 lookout.see({name: Result(name, attempt.verdict, attempt.skipped, 0, findings)})
 
+        def is_wanted(_test: Definition) -> bool:
+            return not (lookout and lookout.enough.is_set())
+
         definitions, number = list(map(_afresh, batch.definitions)), len(self.trials) + 1
-        enough = lookout.enough if lookout else None
         trial = trials.try_kernel(
-            title, number, self.kernel, definitions, self._request, self._meter, note, enough
+            title, number, self.kernel, definitions, self._request, self._meter, note, is_wanted
         )
         self.trials.append(trial)
         trial.raise_error()

@@ -7,7 +7,7 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..base import process, versions
@@ -43,8 +43,7 @@ class _Shared:
     lock: threading.Lock  # for all that changes a trial, and for saving
     machines: threading.Semaphore
     on_attempt: Callable[[Attempt], None] | None = None  # in place of a line for each test
-    enough: threading.Event = field(default_factory=threading.Event)  # no further test starts
-    closing: threading.Event = field(default_factory=threading.Event)  # only scans for leaks do
+    is_wanted: Callable[[Definition], bool] = lambda _: True  # asked again after each test
 
     @classmethod
     def of(cls, request: Request, save: Callable[[], None]) -> "_Shared":
@@ -105,18 +104,15 @@ class _Run:
             self._shared.on_attempt(attempt)
         else:
             say(f"    {attempt.files.directory.stem}: {attempt.test.name}: {attempt.verdict}")
-        if has_enough := self._shared.enough.is_set():
-            with self._shared.lock:
-                trial.skip([each.name for each in trial.outcomes], STOPPED)
         self._probed.set()
-        return not (is_useless or attempt.verdict == Verdict.ERROR or has_enough)
+        return not (is_useless or attempt.verdict == Verdict.ERROR)
 
-    def _keep_only_scans(self, pending: deque[Definition]) -> None:
-        others = [test for test in pending if test.turn != Turn.LEAK_SCAN]
-        for test in others:
+    def _drop_unwanted(self, pending: deque[Definition]) -> None:
+        unwanted = [test for test in pending if not self._shared.is_wanted(test)]
+        for test in unwanted:
             pending.remove(test)
         with self._shared.lock:
-            self._trial.skip([test.name for test in others], STOPPED)
+            self._trial.skip([test.name for test in unwanted], STOPPED)
 
     def _run_rig(self, users: Machine, name: str, tests: Sequence[Definition]) -> None:
         trial, pending, rig = self._trial, deque(tests), tests[0].rig
@@ -129,20 +125,19 @@ class _Run:
         if rig != rigs.USERS and self._has_probe:
             self._probed.wait()
             if not trial.count(Verdict.PASS):
+                self._drop_unwanted(pending)
                 return
         try:
             machine = rig.machine(users)
             with self._shared.machines:
-                if self._shared.enough.is_set():
-                    return
+                self._drop_unwanted(pending)
                 attempts = loop.attempts(
                     machine, pending, logs, self._request.policy, self._on_start
                 )
                 for each in attempts:
                     if not self._record(each):
                         pending.clear()
-                    elif self._shared.closing.is_set():
-                        self._keep_only_scans(pending)
+                    self._drop_unwanted(pending)
             with self._shared.lock:
                 scans = [test.name for test in tests if test.turn == Turn.LEAK_SCAN]
                 trial.skip(scans, "no test has left a boot to look at")
@@ -216,14 +211,12 @@ def try_kernel(
     request: Request,
     meter: Meter | None,
     on_attempt: Callable[[Attempt], None],
-    enough: threading.Event | None = None,
-    closing: threading.Event | None = None,
+    is_wanted: Callable[[Definition], bool] = lambda _: True,
 ) -> Trial:
-    """For a command that reports in a way of its own. It may stop the run from on_attempt."""
+    """For a command that reports in a way of its own. It may come to want fewer tests."""
     trial = Trial(title, outcomes=[Outcome.not_run(test.name) for test in tests])
     shared = _Shared.of(request, lambda: None)
-    enough, closing = enough or shared.enough, closing or shared.closing
-    shared = dataclasses.replace(shared, on_attempt=on_attempt, enough=enough, closing=closing)
+    shared = dataclasses.replace(shared, on_attempt=on_attempt, is_wanted=is_wanted)
     _Run(shared, trial).try_kernel(number, kernel, tests, meter)
     return trial
 

@@ -105,9 +105,12 @@ class Campaign:
             with self._lock:
                 on_attempt(attempt)
 
+        def is_wanted(test: Definition) -> bool:
+            return test.turn == Turn.LEAK_SCAN or not self._late.is_set()
+
         tests, number, meter = list(map(self._fitted, tests)), next(self._numbers), self._meter
         trial = trials.try_kernel(
-            title, number, self._kernel, tests, self._request, meter, note, closing=self._late
+            title, number, self._kernel, tests, self._request, meter, note, is_wanted
         )
         boots = [Files(Path(logs)) for logs in trial.logs]
         for files in boots:  # of which a whole sweep would keep tens of gigabytes
