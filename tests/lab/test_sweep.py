@@ -223,7 +223,6 @@ def fragile_machines(monkeypatch, tmp_path):
             elif boot in is_wedged:
                 findings = [Finding(health.Kind.CHECK, "no port")]
             else:
-                test.body(MagicMock())
                 has_leaked |= {boot} if test.name == LEAKING else set()
                 is_wedged |= {boot} if test.name == WEDGING else set()
                 findings = [Finding(health.Kind.CRASH, "oops")] if test.name == CRASHING else []
@@ -231,10 +230,10 @@ def fragile_machines(monkeypatch, tmp_path):
             trial.outcomes.append(outcome := Outcome.of(test.name, findings, ""))
             own = {"findings": findings, "verdict": outcome.verdict, "skipped": "", "seconds": 0}
             own |= {"has_spoilt": bool(findings), "refusal": None}
+            own |= {"has_ended_unprepared": boot in is_wedged and test.name != WEDGING}
             note(SimpleNamespace(test=test, files=Files(tmp_path / boot), **own))
         return trial
 
-    monkeypatch.setattr(scenes, "_try", lambda case, on_prepared, _guest: on_prepared(case))
     monkeypatch.setattr(trials, "try_kernel", try_kernel)
 
 

@@ -37,6 +37,7 @@ class Guest:
         self.kernel = vm.machine.kernel
         self.shown: Job | None = None  # one of this test's, whose output the user should see
         self.refusal: str | None = None  # what the user was told of this test's injected failure
+        self.is_preparing = False  # this test has yet to do anything of its own
         self.inquest = Inquest(health.Policy(), health.Scene())  # this test's
         self._interface = ""
         self._devices: list[str] = []

@@ -45,6 +45,7 @@ class Attempt:
     skipped: str = ""  # why
     output: str = ""  # the end of it, if the user should see it
     refusal: str | None = None  # as Guest has it
+    has_ended_unprepared: bool = False
     state: dict[str, Any] = field(default_factory=dict)  # the device's, afterwards
     build_ids: dict[str, str] = field(default_factory=dict)
     seconds: float = 0

@@ -55,11 +55,12 @@ def _look(guest: Guest, attempt: Attempt) -> None:
 
 def _attempt(guest: Guest, test: Definition, policy: Policy) -> Attempt:
     vm, start = guest.vm, time.monotonic()
-    guest.inquest, guest.shown, guest.refusal = inquest_for(test, policy, guest.kernel), None, None
+    guest.inquest = inquest_for(test, policy, guest.kernel)
+    guest.shown, guest.refusal, guest.is_preparing = None, None, False
     attempt = Attempt(test, vm.files, vm.witness, guest.inquest)
     before = costs(vm.witness.state)
     errors = _run_body(guest, attempt)
-    attempt.refusal = guest.refusal
+    attempt.refusal, attempt.has_ended_unprepared = guest.refusal, guest.is_preparing
     if test.turn == Turn.LAST or any(isinstance(error, LostError) for error in errors):
         with contextlib.suppress(LabError):
             vm.observe()

@@ -149,13 +149,12 @@ class Campaign:
         self, group: Sequence[Case], on_result: Callable[[Result], None]
     ) -> list[list[Case]]:
         """Return the groups that have to be tried again."""
-        unscanned, again, prepared = Unscanned(), list[list[Case]](), set[Case]()
-        last_on: dict[Files, Case] = {}
+        unscanned, again = Unscanned(), list[list[Case]]()
 
         def note_case(case: Case, attempt: Attempt) -> None:
-            earlier, last_on[attempt.files] = last_on.get(attempt.files), case
+            earlier = unscanned.last_on(attempt.files)
             # The machine was fit for the case before, and this one has done nothing to it yet.
-            if earlier and attempt.verdict == Verdict.FAIL and case not in prepared:
+            if earlier and attempt.verdict == Verdict.FAIL and attempt.has_ended_unprepared:
                 self._keep(earlier, attempt, on_result)
                 again.append([case])
             else:
@@ -179,7 +178,7 @@ class Campaign:
             elif attempt.verdict != Verdict.ERROR:
                 note_case(Case.parse(attempt.test.name), attempt)
 
-        tests = scenes.on_one_machine(riskiest_first(group, self._kernel.upstream), prepared.add)
+        tests = scenes.on_one_machine(riskiest_first(group, self._kernel.upstream))
         self._run(f"{len(tests)} cases", [*tests, *leaks.scans(tests)], note)
         return [*filter(None, again), *_groups(unscanned.lost)]
 

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..base import process
@@ -34,8 +34,6 @@ from .cases import (
 )
 from .operations import ALL, Operation
 from .tracer import Point
-
-Listener = Callable[[Case], None]
 
 RECORDED = ":"  # after an operation's name, in that of its run with no mishap
 DISORDERLY = "-disorderly"  # after the name of a machine for such cases
@@ -247,12 +245,13 @@ def is_false_success(finding: health.Finding) -> bool:
     return finding.text.partition(" ")[2].startswith(_FALSE_SUCCESS)
 
 
-def _try(case: Case, on_prepared: Listener, guest: Guest) -> None:
+def _try(case: Case, guest: Guest) -> None:
     operation, has_struck = ALL[case.operation], True
     is_hostile = replies.is_hostile(_layouts(guest), case)
     label = f"with {case.how}, {replies.HOSTILE}" if is_hostile else ""
+    guest.is_preparing = True
     with _scene(operation, guest, label, is_orderly=case.is_orderly) as command:
-        on_prepared(case)
+        guest.is_preparing = False
         ending = _strike(case, guest, command)
         has_struck = ending.has_struck
         if has_struck and case.is_a_passing_failure:
@@ -273,17 +272,13 @@ def _try(case: Case, on_prepared: Listener, guest: Guest) -> None:
         raise SkipError(f"{case.operation} does not reach that")
 
 
-def _ignore(_case: Case) -> None:
-    pass
-
-
-def _definition(case: Case, machine: int, on_prepared: Listener = _ignore) -> Definition:
+def _definition(case: Case, machine: int) -> Definition:
     operation = ALL[case.operation]
     # The device reports a rule only so often, so cases that may break any have their own machine.
     name = f"{operation.rig.name}-{machine}{'' if case.is_orderly else DISORDERLY}"
     return Definition(
         str(case),
-        functools.partial(_try, case, on_prepared),
+        functools.partial(_try, case),
         dataclasses.replace(operation.rig, name=name),
         injects=True,
         # A test that has gone wrong has not put back what it changed.
@@ -291,8 +286,8 @@ def _definition(case: Case, machine: int, on_prepared: Listener = _ignore) -> De
     )
 
 
-def on_one_machine(cases: Sequence[Case], on_prepared: Listener = _ignore) -> list[Definition]:
-    return [_definition(case, 1, on_prepared) for case in cases]
+def on_one_machine(cases: Sequence[Case]) -> list[Definition]:
+    return [_definition(case, 1) for case in cases]
 
 
 def spread(cases: Sequence[Case]) -> list[Definition]:
