@@ -22,9 +22,9 @@ from mana_lab.runner.setup import Request
 from mana_lab.suite.definition import Turn
 from mana_lab.suite.rigs import Rig
 from mana_lab.sweep import campaign, cases, planning, replies, scenes
-from mana_lab.sweep.campaign import Result
 from mana_lab.sweep.cases import Case, Kind
 from mana_lab.sweep.report import Report
+from mana_lab.sweep.results import Result
 from mana_lab.sweep.tracer import Point
 from mana_lab.vm.evidence import Evidence
 from mana_lab.vm.files import Files
@@ -206,6 +206,17 @@ def test_a_sabotaged_test_is_judged_only_by_the_checkers():
     assert [each.kind for each in found] == [health.Kind.LEAK]
 
 
+@pytest.mark.parametrize(("failing", "is_preparing"), [("_scene", True), ("_strike", False)])
+def test_a_case_tells_whether_it_has_failed_before_its_mishap(monkeypatch, failing, is_preparing):
+    monkeypatch.setattr(scenes, "_layouts", lambda _: LAYOUTS)
+    monkeypatch.setattr(scenes, "_scene", MagicMock())
+    monkeypatch.setattr(scenes, failing, MagicMock(side_effect=DriverError("no port")))
+    (test,), guest = scenes.on_one_machine([Case("mtu", "QUERY", 1)]), MagicMock()
+    with pytest.raises(DriverError):
+        test.body(guest)
+    assert guest.is_preparing is is_preparing
+
+
 LEAKING, CRASHING, WEDGING = "mtu:FENCE_RQ:1", "mtu:FENCE_RQ:3", "mtu:FENCE_RQ:7"
 PLANNED = [Case("mtu", "FENCE_RQ", nth) for nth in range(1, 50)]
 
@@ -245,6 +256,7 @@ def test_damage_is_traced_to_its_case_even_past_a_crash(tmp_path):
     assert sorted(results, key=PLANNED.index) == PLANNED
     found = {str(case): each.findings[0].kind for case, each in results.items() if each.findings}
     assert found == {LEAKING: "leak", CRASHING: "crash", WEDGING: "check"}
+    assert not any(each.is_open for each in results.values())
 
 
 @pytest.mark.usefixtures("fragile_machines")
@@ -253,6 +265,21 @@ def test_a_leak_is_reported_even_with_no_time_to_trace_it(tmp_path):
     results = {}
     engine.try_all(PLANNED[:2], lambda result: results.update({result.case: result.findings}))
     assert results == {case: [LEAK] for case in PLANNED[:2]}
+
+
+@pytest.mark.usefixtures("fragile_machines")
+@pytest.mark.parametrize("last", [2, 4])
+def test_a_resumed_sweep_finishes_tracing_a_leak(tmp_path, last):
+    """The time is up after a scan that has two suspects, or after a crash has hidden the leak."""
+    made = report()
+    for seconds, is_finished in ((-1, False), (float("inf"), True)):
+        stored, made = made.as_json(), report()
+        made.resume(stored)
+        made.planned = PLANNED[:last]
+        engine = campaign.Campaign(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), seconds)
+        engine.try_all(made.not_run, lambda x, to=made.results: to.update({x.case: x}))
+        assert ("2 not cleared of leaks" not in made.totals()) == is_finished
+    assert [str(x.case) for x in made.results.values() if LEAK in x.findings] == [LEAKING]
 
 
 def test_when_the_time_is_up_only_the_scan_for_leaks_follows(monkeypatch, tmp_path):

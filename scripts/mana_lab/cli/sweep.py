@@ -24,10 +24,11 @@ from ..runner.output import Output
 from ..runner.results import Trial
 from ..suite import catalogue
 from ..sweep import calls, planning, replies, scenes
-from ..sweep.campaign import Campaign, Result
+from ..sweep.campaign import Campaign
 from ..sweep.cases import Case, Kind
 from ..sweep.operations import ALL, OPERATIONS, TESTS
 from ..sweep.report import FILE, LINES, TABLE, Report
+from ..sweep.results import Result
 from ..sweep.tracer import Point
 from . import arguments, run
 
@@ -170,10 +171,12 @@ class _Saver:
 
     def add(self, result: Result) -> None:
         report = self._report
+        is_news = result.case not in report.results or (result.failures and not result.is_open)
         report.results[result.case] = result
-        quiet = "clean" if result.fired else "not reached"
-        word = "FOUND" if result.failures else quiet
-        say(f"    {len(report.results)}/{len(report.planned)} {result.case}: {word}")
+        if is_news:
+            quiet = "clean" if result.fired else "not reached"
+            word = "FOUND" if result.failures else quiet
+            say(f"    {len(report.results)}/{len(report.planned)} {result.case}: {word}")
         if time.monotonic() > self._saved + _SAVING_SECONDS:
             self.save()
 

@@ -167,4 +167,4 @@ class Bench:
         lines = self._meter.read_each(stretches)
         tried = (each for each in trial.outcomes if each.reason != trials.STOPPED)
         results = {each.name: batch.result(each, lines.get(each.name, ())) for each in tried}
-        return results, len(results) < len(trial.outcomes), list(map(str, batch.unscanned.lost))
+        return results, len(results) < len(trial.outcomes), list(map(str, batch.unscanned.waiting))

@@ -9,17 +9,15 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ..base import process
 from ..base.errors import DriverError
-from ..guest.health import Finding, Verdict
+from ..guest.health import Verdict
 from ..images.kernel.image import Kernel
 from ..images.kernel.lines import Line
 from ..runner import trials
 from ..runner.attempt import Attempt
-from ..runner.fingerprints import time_of
 from ..runner.line_coverage import Meter, Reach
 from ..runner.results import Trial
 from ..runner.setup import Request
@@ -30,25 +28,11 @@ from ..vm.files import Files
 from . import scenes
 from .cases import Case
 from .operations import ALL
+from .results import Result, Results
 from .scans import Unscanned, riskiest_first
 from .tracer import Point
 
 _CASES_FOR_A_SCAN = 48
-
-
-@dataclass(frozen=True)
-class Result:
-    case: Case
-    fired: bool
-    findings: Sequence[Finding]
-    logs: str
-
-    @property
-    def failures(self) -> list[Finding]:
-        """Once a known bug has corrupted the kernel, all that comes later may follow from that."""
-        own = [each for each in self.findings if each.is_failure]
-        corruptions = [time_of(x) for x in self.findings if x.is_known and x.is_corruption]
-        return [each for each in own if all(time_of(each) < start for start in corruptions)]
 
 
 class _Backlog:
@@ -82,8 +66,6 @@ class Campaign:
         self._deadline = math.inf  # until the first case starts, so that a slow host tries some
         self._late = threading.Event()
         self._numbers, self._lock = itertools.count(1), threading.Lock()
-        self._results: dict[Case, Result] = {}
-        self._suspected: dict[Case, Attempt] = {}  # by that scan, until another has cleared them
         self._meter, self._lines = Meter(kernel) if request.has_coverage else None, set[Line]()
 
     def reach(self, earlier: Collection[tuple[str, int]]) -> Reach:
@@ -138,16 +120,7 @@ class Campaign:
         if now > self._deadline:
             self._late.set()
 
-    def _keep(self, case: Case, attempt: Attempt, on_result: Callable[[Result], None]) -> None:
-        has_fired, logs = attempt.findings or not attempt.skipped, attempt.files.directory
-        result = Result(case, bool(has_fired), attempt.findings, str(logs))
-        if case not in self._results or result.failures:
-            self._results[case] = result
-            on_result(result)
-
-    def _try_group(
-        self, group: Sequence[Case], on_result: Callable[[Result], None]
-    ) -> list[list[Case]]:
+    def _try_group(self, group: Sequence[Case], results: Results) -> list[list[Case]]:
         """Return the groups that have to be tried again."""
         unscanned, again = Unscanned(), list[list[Case]]()
 
@@ -155,47 +128,45 @@ class Campaign:
             earlier = unscanned.last_on(attempt.files)
             # The machine was fit for the case before, and this one has done nothing to it yet.
             if earlier and attempt.verdict == Verdict.FAIL and attempt.has_ended_unprepared:
-                self._keep(earlier, attempt, on_result)
+                results.add(earlier, attempt)
                 again.append([case])
             else:
-                self._keep(case, attempt, on_result)
                 unscanned.add(attempt)
+                results.add(case, attempt, is_open=case in unscanned.waiting)
 
         def note_scan(attempt: Attempt) -> None:
             suspects = unscanned.take(attempt)
+            is_untraced = attempt.verdict == Verdict.FAIL and len(suspects) > 1
             for case in suspects:
-                self._suspected.pop(case, None)
-            if attempt.verdict == Verdict.FAIL and len(suspects) == 1:
-                self._keep(suspects[0], attempt, on_result)
-            elif attempt.verdict == Verdict.FAIL:
-                self._suspected |= dict.fromkeys(suspects, attempt)
+                results.add(case, attempt, is_open=is_untraced)
+            if is_untraced:
                 again.extend([suspects[::2], suspects[1::2]])
 
         def note(attempt: Attempt) -> None:
             self._mind_the_time(attempt)
+            if attempt.verdict == Verdict.ERROR:
+                return
             if attempt.test.turn == Turn.LEAK_SCAN:
                 note_scan(attempt)
-            elif attempt.verdict != Verdict.ERROR:
+            else:
                 note_case(Case.parse(attempt.test.name), attempt)
 
         tests = scenes.on_one_machine(riskiest_first(group, self._kernel.upstream))
         self._run(f"{len(tests)} cases", [*tests, *leaks.scans(tests)], note)
-        return [*filter(None, again), *_groups(unscanned.lost)]
+        return [*again, *_groups(unscanned.waiting)]
 
     def try_all(self, cases: Sequence[Case], on_result: Callable[[Result], None]) -> None:
-        """A case may get a second result, which replaces its first."""
-        backlog = _Backlog(_groups(cases))
+        """A case may get further results, each of which replaces the one before."""
+        backlog, results = _Backlog(_groups(cases)), Results(on_result)
 
         def work() -> None:
             while not self._late.is_set():
                 with backlog.next_group() as group:
                     if not group:
                         return
-                    backlog.put_first(self._try_group(group, on_result))
+                    backlog.put_first(self._try_group(group, results))
 
         process.together(*[work] * self._request.machines_of_a_kernel)
-        for case, scan in self._suspected.items() if self._late.is_set() else ():
-            self._keep(case, scan, on_result)  # there was no time to tell them apart
 
 
 def _groups(cases: Sequence[Case]) -> list[list[Case]]:

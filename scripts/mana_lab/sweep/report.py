@@ -15,8 +15,8 @@ from ..guest import health, upstream
 from ..guest.health import Finding
 from ..runner import fingerprints, reports
 from ..runner.watchdog import is_cut
-from .campaign import Result
 from .cases import Case, Kind
+from .results import Result
 
 FILE, TABLE, LINES = "sweep.json", "sweep.md", "sweep.info"
 
@@ -81,7 +81,11 @@ class Report:
         fired = Counter(each.case.kind for each in self.results.values() if each.fired)
         kinds = ", ".join(f"{fired[kind]} {kind}" for kind in Kind if fired[kind])
         bad = sum(bool(each.failures) for each in self.results.values())
-        left = f"; {len(self.not_run)} not run" if self.not_run else ""
+        unfinished = {
+            "not cleared of leaks": sum(each.is_open for each in self.results.values()),
+            "not run": len(self.not_run),
+        }
+        left = "".join(f"; {count} {what}" for what, count in unfinished.items() if count)
         return f"{fired.total()} cases tried{kinds and f' ({kinds})'}, {bad} with findings{left}"
 
     def _row(self, result: Result) -> dict[str, Any]:
@@ -92,6 +96,7 @@ class Report:
             "kind": case.kind,
             "hostile": self.is_hostile(case),
             "fired": result.fired,
+            "open": result.is_open,
             "problems": _problems(result.findings),
             "findings": [_brief(each) for each in result.findings],
             "logs": result.logs,
@@ -124,13 +129,13 @@ class Report:
         return json.dumps(record, indent=2)
 
     def resume(self, text: str) -> None:
-        """Take over the results of an earlier as_json(), less those that may be known by now."""
+        """Take over the results of an earlier as_json(), less the open and the newly known ones."""
         record = json.loads(text)
         if record.get("setup") != self.setup:
             raise UsageError(
                 f"{FILE} is of another kernel, driver, device or policy; leave out --resume"
             )
-        for row in record["cases"]:
+        for row in (each for each in record["cases"] if not each.get("open")):
             findings = [Finding(**x | {"kind": health.Kind(x["kind"])}) for x in row["findings"]]
             case = Case.parse(row["name"])
             result = Result(case, row["fired"], findings, row["logs"])

@@ -34,6 +34,6 @@ class Unscanned:
         return self._passed.pop(scan.files, [])
 
     @property
-    def lost(self) -> list[Case]:
-        """Once all have run: those whose boot a later case has spoilt"""
+    def waiting(self) -> list[Case]:
+        """Once all have run, they are those whose boot a later case has spoilt."""
         return [x for own in self._passed.values() for x in own if x.operation not in TESTS]
