@@ -223,7 +223,8 @@ PLANNED = [Case("mtu", "FENCE_RQ", nth) for nth in range(1, 50)]
 
 @pytest.fixture
 def fragile_machines(monkeypatch, tmp_path):
-    """They leak in one case, are lost in another, and are of no use after a third."""
+    """They leak in one case, are lost in another, and are of no use after a skipped third."""
+    skips = {WEDGING: "half of its mishap has struck"}
 
     def try_kernel(title, number, _kernel, tests, _request, _meter, note, _is_wanted):
         boots, has_leaked, is_wedged, trial = Counter(), set(), set(), Trial(title)
@@ -238,14 +239,16 @@ def fragile_machines(monkeypatch, tmp_path):
                 is_wedged |= {boot} if test.name == WEDGING else set()
                 findings = [Finding(health.Kind.CRASH, "oops")] if test.name == CRASHING else []
             boots[test.rig] += bool(findings)
-            trial.outcomes.append(outcome := Outcome.of(test.name, findings, ""))
-            own = {"findings": findings, "verdict": outcome.verdict, "skipped": "", "seconds": 0}
+            why = skips.get(test.name, "")
+            trial.outcomes.append(outcome := Outcome.of(test.name, findings, why))
+            own = {"findings": findings, "verdict": outcome.verdict, "skipped": why, "seconds": 0}
             own |= {"has_spoilt": bool(findings), "refusal": None}
             own |= {"has_ended_unprepared": boot in is_wedged and test.name != WEDGING}
             note(SimpleNamespace(test=test, files=Files(tmp_path / boot), **own))
         return trial
 
     monkeypatch.setattr(trials, "try_kernel", try_kernel)
+    return skips
 
 
 @pytest.mark.usefixtures("fragile_machines")

@@ -123,9 +123,10 @@ class Campaign:
     def _try_group(self, group: Sequence[Case], results: Results) -> list[list[Case]]:
         """Return the groups that have to be tried again."""
         unscanned, again = Unscanned(), list[list[Case]]()
+        last_on: dict[Files, Case] = {}  # passed or not: one that did half of its harm is skipped
 
         def note_case(case: Case, attempt: Attempt) -> None:
-            earlier = unscanned.last_on(attempt.files)
+            earlier, last_on[attempt.files] = last_on.get(attempt.files), case
             # The machine was fit for the case before, and this one has done nothing to it yet.
             if earlier and attempt.verdict == Verdict.FAIL and attempt.has_ended_unprepared:
                 results.add(earlier, attempt)

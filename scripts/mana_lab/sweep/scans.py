@@ -26,9 +26,6 @@ class Unscanned:
         if attempt.verdict == Verdict.PASS and not attempt.has_spoilt:
             self._passed[attempt.files].append(Case.parse(attempt.test.name))
 
-    def last_on(self, boot: Files) -> Case | None:
-        return next(reversed(self._passed[boot]), None)
-
     def take(self, scan: Attempt) -> list[Case]:
         """Those that it has looked at"""
         return self._passed.pop(scan.files, [])
