@@ -270,19 +270,40 @@ def test_a_leak_is_reported_even_with_no_time_to_trace_it(tmp_path):
     assert results == {case: [LEAK] for case in PLANNED[:2]}
 
 
+def resumed(stopped, planned, seconds, directory):
+    (made := report()).resume(stopped.as_json())
+    made.planned = planned
+    engine = campaign.Campaign(SimpleNamespace(upstream=(7, 3)), Request(directory), seconds)
+    engine.try_all(
+        made.unfinished, lambda x: made.results.update({x.case: x}), made.results.values()
+    )
+    return made
+
+
+def leaking(made):
+    return [str(each.case) for each in made.results.values() if LEAK in each.findings]
+
+
 @pytest.mark.usefixtures("fragile_machines")
-@pytest.mark.parametrize("last", [2, 4])
-def test_a_resumed_sweep_finishes_tracing_a_leak(tmp_path, last):
-    """The time is up after a scan that has two suspects, or after a crash has hidden the leak."""
-    made = report()
-    for seconds, is_finished in ((-1, False), (float("inf"), True)):
-        stored, made = made.as_json(), report()
-        made.resume(stored)
-        made.planned = PLANNED[:last]
-        engine = campaign.Campaign(SimpleNamespace(upstream=(7, 3)), Request(tmp_path), seconds)
-        engine.try_all(made.not_run, lambda x, to=made.results: to.update({x.case: x}))
-        assert ("2 not cleared of leaks" not in made.totals()) == is_finished
-    assert [str(x.case) for x in made.results.values() if LEAK in x.findings] == [LEAKING]
+@pytest.mark.parametrize("planned", [PLANNED[:2], PLANNED[:4]], ids=["untraced", "hidden"])
+def test_a_resumed_sweep_finishes_tracing_a_leak(tmp_path, planned):
+    made = resumed(report(), planned, -1, tmp_path)
+    assert made.totals().endswith("; 2 not cleared of leaks")
+    made = resumed(made, planned, float("inf"), tmp_path)
+    assert (leaking(made), made.unfinished) == ([LEAKING], [])
+
+
+@pytest.mark.usefixtures("fragile_machines")
+def test_a_sweep_that_is_resumed_for_a_moment_goes_on_halving(tmp_path):
+    made = resumed(resumed(report(), PLANNED[:2], -1, tmp_path), PLANNED[:2], -1, tmp_path)
+    assert not made.results[Case.parse(LEAKING)].is_open
+
+
+@pytest.mark.parametrize("planned", [PLANNED[:2], PLANNED[3:5]], ids=["skipped", "not-planned"])
+def test_only_a_scan_clears_a_suspect(fragile_machines, tmp_path, planned):
+    made = resumed(report(), PLANNED[:2], -1, tmp_path)
+    fragile_machines[LEAKING] = "it is not reached this time"
+    assert LEAKING in leaking(resumed(made, planned, float("inf"), tmp_path))
 
 
 def test_when_the_time_is_up_only_the_scan_for_leaks_follows(monkeypatch, tmp_path):
@@ -373,13 +394,13 @@ def test_a_resumed_sweep_tries_again_what_a_known_bug_now_accounts_for(done):
     case = Case.parse("probe:doorbell-page-size:1:value=0")
     crash = Finding(health.Kind.CRASH, "the kernel crashed in mana_gd_ring_doorbell+0x4/0x8")
     done.results[case] = Result(case, True, [crash], "logs")
-    (resumed := report()).resume(done.as_json())
-    assert done.results.keys() - resumed.results.keys() == {case}
+    (again := report()).resume(done.as_json())
+    assert done.results.keys() - again.results.keys() == {case}
 
 
 def test_a_sweep_resumes_only_on_what_it_began_on(done, tmp_path):
-    (resumed := report()).resume(done.as_json())
-    assert resumed.results == done.results
+    (again := report()).resume(done.as_json())
+    assert again.results == done.results
     with pytest.raises(UsageError, match="another kernel"):
         report("other").resume(done.as_json())
     for name, text in (("sweep.json", done.as_json()), ("sweep.md", done.as_markdown())):

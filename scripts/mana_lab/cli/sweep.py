@@ -5,6 +5,7 @@ import argparse
 import contextlib
 import dataclasses
 import functools
+import itertools
 import math
 import re
 import sys
@@ -191,7 +192,7 @@ def _sweep(
     points = planning.every_case(recorded)
     report.planned = _plan(options, points)
     try:
-        campaign.try_all(report.not_run, saver.add)
+        campaign.try_all(report.unfinished, saver.add, report.results.values())
     finally:
         saver.save()
         if options.coverage:
@@ -228,7 +229,8 @@ def main(options: argparse.Namespace) -> ExitStatus:
         report = _report(options, request, kernel)
         if options.resume:
             report.resume((request.output / FILE).read_text())
-        logs = request.output / _LOGS / f"from-{len(report.results) + 1}"
+        folders = (request.output / _LOGS / f"part-{x}" for x in itertools.count(1))
+        logs = next(each for each in folders if not each.exists())
         seconds = 60 * (options.minutes or math.inf)
         campaign = Campaign(kernel, dataclasses.replace(request, output=logs), seconds)
         trial, absence = _sweep(options, campaign, report, _Saver(output, report))

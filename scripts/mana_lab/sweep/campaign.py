@@ -8,7 +8,7 @@ import math
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..base import process
@@ -133,7 +133,8 @@ class Campaign:
                 again.append([case])
             else:
                 unscanned.add(attempt)
-                results.add(case, attempt, is_open=case in unscanned.waiting)
+                is_unproven = results.is_suspect(case) and attempt.verdict != Verdict.FAIL
+                results.add(case, attempt, is_open=is_unproven or case in unscanned.waiting)
 
         def note_scan(attempt: Attempt) -> None:
             suspects = unscanned.take(attempt)
@@ -141,7 +142,7 @@ class Campaign:
             for case in suspects:
                 results.add(case, attempt, is_open=is_untraced)
             if is_untraced:
-                again.extend([suspects[::2], suspects[1::2]])
+                again.extend(_halves(suspects))
 
         def note(attempt: Attempt) -> None:
             self._mind_the_time(attempt)
@@ -156,9 +157,17 @@ class Campaign:
         self._run(f"{len(tests)} cases", [*tests, *leaks.scans(tests)], note)
         return [*again, *_groups(unscanned.waiting)]
 
-    def try_all(self, cases: Sequence[Case], on_result: Callable[[Result], None]) -> None:
+    def try_all(
+        self,
+        cases: Sequence[Case],
+        on_result: Callable[[Result], None],
+        earlier: Iterable[Result] = (),
+    ) -> None:
         """A case may get further results, each of which replaces the one before."""
-        backlog, results = _Backlog(_groups(cases)), Results(on_result)
+        results = Results(on_result, earlier)
+        suspects = _groups([case for case in cases if results.is_suspect(case)])
+        others = _groups([case for case in cases if not results.is_suspect(case)])
+        backlog = _Backlog([*(half for group in suspects for half in _halves(group)), *others])
 
         def work() -> None:
             while not self._late.is_set():
@@ -168,6 +177,10 @@ class Campaign:
                     backlog.put_first(self._try_group(group, results))
 
         process.together(*[work] * self._request.machines_of_a_kernel)
+
+
+def _halves(group: list[Case]) -> list[list[Case]]:
+    return [half for half in (group[::2], group[1::2]) if half]
 
 
 def _groups(cases: Sequence[Case]) -> list[list[Case]]:

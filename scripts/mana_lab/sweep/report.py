@@ -77,15 +77,19 @@ class Report:
     def not_run(self) -> list[Case]:
         return [case for case in self.planned if case not in self.results]
 
+    @property
+    def unfinished(self) -> list[Case]:
+        return [x for x in self.planned if x not in self.results or self.results[x].is_open]
+
     def totals(self) -> str:
         fired = Counter(each.case.kind for each in self.results.values() if each.fired)
         kinds = ", ".join(f"{fired[kind]} {kind}" for kind in Kind if fired[kind])
         bad = sum(bool(each.failures) for each in self.results.values())
-        unfinished = {
+        rest = {
             "not cleared of leaks": sum(each.is_open for each in self.results.values()),
             "not run": len(self.not_run),
         }
-        left = "".join(f"; {count} {what}" for what, count in unfinished.items() if count)
+        left = "".join(f"; {count} {what}" for what, count in rest.items() if count)
         return f"{fired.total()} cases tried{kinds and f' ({kinds})'}, {bad} with findings{left}"
 
     def _row(self, result: Result) -> dict[str, Any]:
@@ -129,16 +133,16 @@ class Report:
         return json.dumps(record, indent=2)
 
     def resume(self, text: str) -> None:
-        """Take over the results of an earlier as_json(), less the open and the newly known ones."""
+        """Take over the results of an earlier as_json(), less those that may be known by now."""
         record = json.loads(text)
         if record.get("setup") != self.setup:
             raise UsageError(
                 f"{FILE} is of another kernel, driver, device or policy; leave out --resume"
             )
-        for row in (each for each in record["cases"] if not each.get("open")):
+        for row in record["cases"]:
             findings = [Finding(**x | {"kind": health.Kind(x["kind"])}) for x in row["findings"]]
             case = Case.parse(row["name"])
-            result = Result(case, row["fired"], findings, row["logs"])
+            result = Result(case, row["fired"], findings, row["logs"], row.get("open", False))
             unnamed = (each for each in result.failures if not each.bug)
             if not any(upstream.behind(str(case), each.step, each.text) for each in unnamed):
                 self.results[case] = result

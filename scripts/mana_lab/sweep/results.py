@@ -2,7 +2,7 @@
 """What each case has come to, by all of its runs and the scans for leaks after them."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..guest.health import Finding
@@ -34,10 +34,15 @@ def _weight(result: Result) -> tuple[bool, bool]:
 class Results:
     """A case's result is announced again whenever a weightier one replaces it."""
 
-    def __init__(self, on_result: Callable[[Result], None]) -> None:
+    def __init__(self, on_result: Callable[[Result], None], earlier: Iterable[Result]) -> None:
         self._on_result = on_result
         self._first_clean: dict[Case, Result] = {}
-        self._announced: dict[Case, Result] = {}
+        self._announced = {each.case: each for each in earlier}
+
+    def is_suspect(self, case: Case) -> bool:
+        """Whether it has the finding of a scan that looked at other cases too"""
+        result = self._announced.get(case)
+        return bool(result and result.is_open and result.failures)
 
     def add(self, case: Case, attempt: Attempt, *, is_open: bool = False) -> None:
         """The attempt is the case's own, or a later one that has seen what the case has left."""
