@@ -25,7 +25,7 @@ CAUGHT_BY = {
     "gso-first-sge": "frames.segments",
     "hwc-frame-shift": "probe",
     "hwc-queue-size": "probe",
-    "hwc-repost-race": "races.commands",
+    "hwc-repost-race": "probe:complete:2:pause",
     "hwc-timeout-scale": "events.timeout",
     "kernel-region-cpu-pages": "probe",
     "large-page-ungated": "no-large-pages",
